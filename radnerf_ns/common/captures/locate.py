@@ -1,0 +1,95 @@
+"""Finds the images that a capture lists, after it has been copied, renamed or converted.
+
+Each listed folder is matched to one real folder, and its files are looked for there alone. So an absent photograph is
+never replaced by a mask, a depth map or another camera's image of the same name.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from radnerf_ns.common.captures.files import list_files, visible
+from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, Key, a_few, as_path, image_key, natural_key
+from radnerf_ns.common.errors import InputError
+
+_SEARCH_DEPTH = 3
+_NOT_PHOTOGRAPHS = re.compile(r"mask|depth|normal|label|instance|semantic|segment|confidence|thumb", re.IGNORECASE)
+
+
+def locate_images(root: Path, listed: Sequence[str], *, renamed: bool = True) -> list[Path | None]:
+    """The file for each listed path, or None. With `renamed`, their folder may have another name by now."""
+    paths = [as_path(path) for path in listed]
+    names = defaultdict(list)
+    for path in paths:
+        names[path.parent].append(path.name)
+    # What tells the listed folders apart, such as train and test, must still be there.
+    shared = _shared_length(*(folder.parts for folder in names))
+    found = {}
+    for folder, wanted in names.items():
+        required = max(len(folder.parts) - shared, 0 if renamed else 1)
+        found[folder] = _files_in(root / folder, wanted) or _search(root, folder, wanted, required)
+    return [found[path.parent].get(path.name) for path in paths]
+
+
+def split_reduction(folder_name: str) -> tuple[str, int]:
+    """("images", 4) for `images_4`, the usual name for copies at a quarter of the size. ("images", 1) for `images`."""
+    match = re.fullmatch(r"(images|masks)_([0-9]+)", folder_name, re.IGNORECASE)
+    return (match[1], int(match[2])) if match else (folder_name, 1)
+
+
+def holds_photographs(folder_name: str) -> bool:
+    """False for the names of folders whose images share the photographs' names, such as `masks`."""
+    return not _NOT_PHOTOGRAPHS.search(folder_name)
+
+
+def _files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
+    """The wanted files that this folder holds, by their exact name or else by another spelling."""
+    found = {name: folder / name for name in wanted if (folder / name).is_file()}
+    if len(found) < len(wanted):
+        others = sorted(
+            (path for path in list_files(folder) if path.name not in found),
+            key=lambda path: -IMAGE_SUFFIXES.index(path.suffix.lower()),
+        )
+        by_key = {key: path for path in others for key in (image_key(path.name), natural_key(path.name))}
+        for name in set(wanted) - set(found):
+            if path := by_key.get(natural_key(name)) or by_key.get(image_key(name)):
+                found[name] = path
+    return found
+
+
+def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int) -> dict[str, Path]:
+    """The wanted files from the folder below `root` that is most like `listed` and shares `required` last parts."""
+    ranked = defaultdict(list)
+    for folder in _folders(root, _SEARCH_DEPTH + required):
+        parts = folder.relative_to(root).parts
+        alike = _shared_length(_backwards(parts), _backwards(listed.parts))
+        if alike < required or not all(map(holds_photographs, parts[: len(parts) - alike])):
+            continue
+        if found := _files_in(folder, wanted):
+            reduction = max((split_reduction(part)[1] for part in parts), default=1)
+            ranked[alike, -len(parts), -reduction, len(found)].append((folder, found))
+    if not ranked:
+        return {}
+    best = ranked[max(ranked)]
+    if len(best) > 1:
+        raise InputError(
+            f"{root}: the listed folder {listed} is absent, and several others hold its file names "
+            f"({a_few([str(folder.relative_to(root)) for folder, _ in best])}). Rename the right one to {listed.name}."
+        )
+    return best[0][1]
+
+
+def _shared_length(*sequences: Sequence[object]) -> int:
+    """How many leading items they all agree on."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))))
+
+
+def _backwards(parts: Sequence[str]) -> list[Key]:
+    return [natural_key(split_reduction(part)[0]) for part in reversed(parts)]
+
+
+def _folders(root: Path, depth: int) -> list[Path]:
+    children = [path for path in visible(root) if path.is_dir()] if depth else []
+    return [root, *(folder for child in children for folder in _folders(child, depth - 1))]

@@ -1,0 +1,90 @@
+"""What a layout's files list (`Listing`, `Frame`), and what of it can be used (`Capture`, `View`).
+
+A `c2w` is a float64 camera-to-world matrix in the capture's own frame and unit, with OpenGL axes: x right, y up,
+z backward.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from radnerf_ns.common.captures.lens import Lens, Size
+
+Role = Literal["train", "test", "unused"]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One entry of a layout's files, unchecked."""
+
+    listed: str
+    """What the files call it."""
+    image: Path | None
+    """None if the image is absent."""
+    c2w: np.ndarray
+    """[3, 4], perhaps not finite."""
+    lens: Lens | Callable[[Size], Lens]
+    """The calibration. Where the files do not state its size, a function of the image's size."""
+    mask: Path | None = None
+    """An image that is black where pixels are to be left out."""
+    role: Role = "train"
+    """Its part in the data set's own split. Without a test frame there is no such split."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a layout's reader returns."""
+
+    source: Path
+    """The file or folder that holds the poses."""
+    frames: list[Frame]
+    """In any order."""
+    notes: tuple[str, ...] = ()
+    """What the reader had to assume, a line each."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A photograph that exists, with its camera."""
+
+    name: str
+    """The image's path below the folder that holds all the images."""
+    image: Path
+    """An absolute path."""
+    c2w: np.ndarray
+    """[3, 4], with axes of unit length."""
+    lens: Lens
+    """At the size of the image."""
+    mask: Path | None
+    """An image that is black where pixels are to be left out."""
+    role: Role
+    """Its part in the default split."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A frame that is listed but cannot be used."""
+
+    name: str
+    """What the files call it."""
+    reason: str
+    """Completes "frames with ..."."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The posed photographs of one scene."""
+
+    layout: str
+    """The layout's name."""
+    source: Path
+    """The file or folder that holds the poses."""
+    views: tuple[View, ...]
+    """In natural name order."""
+    skipped: tuple[Skipped, ...]
+    """In the order listed."""
+    notes: tuple[str, ...]
+    """Lines for the user: what was skipped and what was assumed."""

@@ -1,0 +1,137 @@
+"""The data manager for one capture. It starts no workers, and reads an image only when that image is asked for."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nerfstudio.configs.dataparser_configs import AnnotatedDataParserUnion
+from nerfstudio.data.datamanagers.base_datamanager import (
+    VanillaDataManager,
+    VanillaDataManagerConfig,
+    variable_res_collate,
+)
+from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
+from nerfstudio.data.utils.dataloaders import FixedIndicesEvalDataloader, RandIndicesEvalDataloader
+from nerfstudio.model_components.ray_generators import RayGenerator
+from nerfstudio.utils.rich_utils import CONSOLE
+
+from radnerf_ns.common.captures.read import MIN_VIEWS
+from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.dataparser import CaptureParser, CaptureParserConfig
+from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
+from radnerf_ns.common.errors import InputError
+
+_IMAGES_PER_BATCH = 8
+
+
+@dataclass
+class CaptureDataManagerConfig(VanillaDataManagerConfig):
+    """Which views of a capture train and test, and at what size."""
+
+    _target: type = field(default_factory=lambda: CaptureDataManager)
+    dataparser: AnnotatedDataParserUnion = field(default_factory=CaptureParserConfig)
+    """Reads the capture. The default recognises its layout."""
+    test_every: int | None = None
+    """Test on every Nth view in name order; 0 trains on all. By default the data set's own split, else every 8th."""
+    train_views: tuple[str, ...] = ()
+    """Train on these images only, by file name."""
+    test_views: tuple[str, ...] = ()
+    """Test on these images, by file name."""
+    downscale: float | None = None
+    """Divide width and height by this. By default the smallest whole number that leaves at most 2.5 megapixels."""
+
+
+class CaptureDataManager(VanillaDataManager):
+    """Serves `CaptureDataset`s from our parser or from any of nerfstudio's."""
+
+    config: CaptureDataManagerConfig
+    train_dataset: CaptureDataset
+    eval_dataset: CaptureDataset
+
+    def __init__(self, config: CaptureDataManagerConfig, *args: Any, **kwargs: Any) -> None:
+        # Absolute, so that the run opens from any working directory.
+        config.data = Path(config.data or config.dataparser.data).expanduser().resolve()
+        self._split_options = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
+        if self._split_options != SplitOptions() and not isinstance(config.dataparser, CaptureParserConfig):
+            raise InputError(
+                f"test-every, train-views and test-views do not apply to {type(config.dataparser).__name__}, which "
+                "makes its own split. Use that parser's options, or name no parser."
+            )
+        super().__init__(config, *args, **kwargs)
+
+    def create_train_dataset(self) -> CaptureDataset:
+        """The training views."""
+        if isinstance(self.dataparser, CaptureParser):  # the parent asked for the default split
+            self.train_dataparser_outputs = self._outputs("train")
+        if (count := len(self.train_dataparser_outputs.image_filenames)) < MIN_VIEWS:
+            raise InputError(
+                f"{self.config.data}: too few views: the split leaves {count} to train on, and at least {MIN_VIEWS} "
+                "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
+            )
+        return CaptureDataset(self.train_dataparser_outputs, self._scale_factor)
+
+    def create_eval_dataset(self) -> CaptureDataset:
+        """The test views, perhaps none."""
+        return CaptureDataset(self._outputs(self.test_split), self._scale_factor)
+
+    def setup_train(self) -> None:
+        """Prepares `next_train`."""
+        self.train_pixel_sampler = self._get_pixel_sampler(self.train_dataset, self.config.train_num_rays_per_batch)
+        self.train_ray_generator = RayGenerator(self.train_dataset.cameras.to(self.device))
+        self.iter_train_image_dataloader = _image_batches(self.train_dataset)
+
+    def setup_eval(self) -> None:
+        """Prepares `next_eval`."""
+        self.eval_pixel_sampler = self._get_pixel_sampler(self.eval_dataset, self.config.eval_num_rays_per_batch)
+        self.eval_ray_generator = RayGenerator(self.eval_dataset.cameras.to(self.device))
+
+    @cached_property
+    def iter_eval_image_dataloader(self) -> Iterator[dict[str, Any]]:
+        """What `next_eval` draws pixels from."""
+        return _image_batches(self._test_views())
+
+    @cached_property
+    def fixed_indices_eval_dataloader(self) -> FixedIndicesEvalDataloader:
+        """Each test view in turn."""
+        return FixedIndicesEvalDataloader(self._test_views(), device=self.device)
+
+    @cached_property
+    def eval_dataloader(self) -> RandIndicesEvalDataloader:
+        """Test views at random."""
+        return RandIndicesEvalDataloader(self._test_views(), device=self.device)
+
+    def _test_views(self) -> CaptureDataset:
+        if not len(self.eval_dataset):
+            raise InputError(
+                f"{self.config.data}: this run has no test views, since it trains on all of them. "
+                "To hold some out, train with --pipeline.datamanager.test-every 8."
+            )
+        return self.eval_dataset
+
+    def _outputs(self, split: str) -> DataparserOutputs:
+        options = {"options": self._split_options} if isinstance(self.dataparser, CaptureParser) else {}
+        return self.dataparser.get_dataparser_outputs(split, **options)
+
+    @cached_property
+    def _scale_factor(self) -> float:
+        downscale = self.config.downscale
+        if isinstance(self.dataparser, CaptureParser) and self.dataparser.config.downscale_factor is not None:
+            downscale = self.dataparser.config.downscale_factor
+        if downscale is None:
+            downscale = automatic_downscale(self.train_dataparser_outputs.cameras)
+            if downscale > 1:
+                CONSOLE.print(f"Reducing the images by {downscale}; --pipeline.datamanager.downscale 1 keeps them.")
+        if not 1 <= downscale < math.inf:
+            raise InputError(f"downscale is {downscale:g}, but it divides the size. Give 1 or more: 2 halves it.")
+        return self.config.camera_res_scale_factor / downscale
+
+
+def _image_batches(dataset: CaptureDataset) -> Iterator[dict[str, Any]]:
+    """A few images at random, without end, as nerfstudio's pixel samplers take them."""
+    while True:
+        chosen = random.sample(range(len(dataset)), min(len(dataset), _IMAGES_PER_BATCH))
+        yield variable_res_collate([dataset[index] for index in chosen])

@@ -1,0 +1,84 @@
+"""The `capture` data parser: any known layout, in the frame that models work in.
+
+nerfstudio loads this module while it imports its data managers, so it must not import those, nor pipelines or trainer.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import tyro
+from nerfstudio.cameras.cameras import Cameras, CameraType
+from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataParserConfig, DataparserOutputs
+from nerfstudio.data.scene_box import SceneBox
+from nerfstudio.plugins.registry_dataparser import DataParserSpecification
+from nerfstudio.utils.rich_utils import CONSOLE
+from torch import Tensor
+
+from radnerf_ns.common.captures import Capture, Lens, read_capture
+from radnerf_ns.common.captures.poses import normalise
+from radnerf_ns.common.captures.split import SplitOptions, split_views
+
+
+@dataclass
+class CaptureParserConfig(DataParserConfig):
+    """Recognises a capture by its files: transforms.json, Blender, COLMAP, LLFF or ScanNet."""
+
+    _target: type = field(default_factory=lambda: CaptureParser)
+    downscale_factor: tyro.conf.Suppress[float | None] = None
+    """Set by `ns-render dataset --downscale-factor`. `CaptureDataManager` takes it in place of its `downscale`."""
+
+
+class CaptureOutputs(DataparserOutputs):
+    """Outputs whose transform is float64, since float32 is off by decimetres on a geo-referenced capture."""
+
+    def transform_poses_to_original_space(
+        self, poses: Tensor, camera_convention: Literal["opengl", "opencv"] = "opencv"
+    ) -> Tensor:
+        """Takes poses [n, 3, 4] of any precision back to the capture's own frame."""
+        return super().transform_poses_to_original_space(poses.double(), camera_convention)
+
+
+class CaptureParser(DataParser):
+    """Gives each split of a capture in one frame, which depends on all its views and on no option."""
+
+    config: CaptureParserConfig
+
+    @cached_property
+    def capture(self) -> Capture:
+        """The capture, read once."""
+        capture = read_capture(self.config.data)
+        for note in capture.notes:
+            CONSOLE.print(note, style="yellow", markup=False, highlight=False, soft_wrap=True)
+        return capture
+
+    def _generate_dataparser_outputs(
+        self, split: str = "train", options: SplitOptions | None = None, **kwargs: Any
+    ) -> DataparserOutputs:
+        views = self.capture.views
+        train, test = split_views(self.capture, options or SplitOptions())
+        indices = {"train": train, "val": test, "test": test}[split]
+        poses, transform, scale = normalise(np.array([view.c2w for view in views]))
+        masks = [views[i].mask for i in indices]
+        return CaptureOutputs(
+            image_filenames=[views[i].image for i in indices],
+            cameras=_cameras(poses, [view.lens for view in views])[torch.tensor(indices, dtype=torch.long)],
+            alpha_color=torch.ones(3),
+            scene_box=SceneBox(torch.tensor([[-1.0] * 3, [1.0] * 3])),
+            mask_filenames=masks if any(masks) else None,
+            dataparser_transform=torch.from_numpy(transform),
+            dataparser_scale=scale,
+        )
+
+
+def _cameras(c2w: np.ndarray, lenses: list[Lens]) -> Cameras:
+    fx, fy, cx, cy = torch.tensor([(lens.fx, lens.fy, lens.cx, lens.cy) for lens in lenses]).float().unbind(-1)
+    width, height = torch.tensor([lens.size for lens in lenses]).unbind(-1)
+    distortion = torch.tensor([lens.distortion for lens in lenses])
+    kinds = [CameraType[lens.projection.upper()] for lens in lenses]
+    return Cameras(torch.from_numpy(c2w).float(), fx, fy, cx, cy, width, height, distortion, kinds)
+
+
+capture_parser = DataParserSpecification(CaptureParserConfig(), description=CaptureParserConfig.__doc__)

@@ -1,0 +1,72 @@
+"""The images of one split, read on demand at their cameras' size."""
+
+import math
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from nerfstudio.cameras.cameras import Cameras, CameraType
+from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
+from nerfstudio.data.datasets.base_dataset import InputDataset
+
+from radnerf_ns.common.captures import images
+from radnerf_ns.common.captures.lens import Size
+
+MAX_PIXELS = 2_500_000
+"""Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""
+
+
+def automatic_downscale(cameras: Cameras) -> int:
+    """The smallest whole factor that brings every image within `MAX_PIXELS`."""
+    return math.ceil(math.sqrt(int((cameras.width * cameras.height).max()) / MAX_PIXELS))
+
+
+class CaptureDataset(InputDataset):
+    """Any parser's outputs, with width and height multiplied by `scale_factor`. It keeps no pixels."""
+
+    def __init__(self, dataparser_outputs: DataparserOutputs, scale_factor: float = 1.0) -> None:
+        given = dataparser_outputs.alpha_color
+        self.alpha_color = torch.ones(3) if given is None else given
+        """[3]: the ground that batches show transparent pixels on. `ns-render` cannot write four channels."""
+        cameras = _resized(dataparser_outputs.cameras, scale_factor)
+        super().__init__(replace(dataparser_outputs, cameras=cameras, alpha_color=self.alpha_color))
+
+    def read_rgba(self, index: int) -> np.ndarray:
+        """uint8 [height, width, 4] with straight alpha, which is 255 if the file has none. Safe in threads."""
+        return images.read_rgba(self.image_filenames[index], self._size(index))
+
+    def read_mask(self, index: int) -> np.ndarray | None:
+        """bool [height, width], True for the pixels to use. None if this view has no mask. Safe in threads."""
+        paths = self._dataparser_outputs.mask_filenames
+        return images.read_mask(paths[index], self._size(index)) if paths and paths[index] else None
+
+    def get_numpy_image(self, image_idx: int) -> np.ndarray:
+        """What nerfstudio's other accessors read."""
+        return self.read_rgba(image_idx)
+
+    def get_data(self, image_idx: int, image_type: Literal["uint8", "float32"] = "float32") -> dict[str, Any]:
+        """`image` [height, width, 3] and, if any view of the split has a mask, `mask` [height, width, 1]."""
+        image = self.get_image_uint8(image_idx) if image_type == "uint8" else self.get_image_float32(image_idx)
+        data = {"image_idx": image_idx, "image": image}
+        if self._dataparser_outputs.mask_filenames:
+            mask = self.read_mask(image_idx)
+            data["mask"] = torch.from_numpy(np.ones(image.shape[:2], bool) if mask is None else mask)[..., None]
+        return data
+
+    def _size(self, index: int) -> Size:
+        return int(self.cameras.width[index]), int(self.cameras.height[index])
+
+
+def _resized(original: Cameras, factor: float) -> Cameras:
+    """Scales each axis by its own ratio of whole sizes. nerfstudio's rescaling crops the fraction of a pixel."""
+    cameras = deepcopy(original)
+    cameras.width, cameras.height = (
+        (side * factor).round().long().clamp(min=1) for side in (original.width, original.height)
+    )
+    x, y = cameras.width / original.width, cameras.height / original.height
+    cameras.fx, cameras.fy, cameras.cx, cameras.cy = original.fx * x, original.fy * y, original.cx * x, original.cy * y
+    # nerfstudio's fisheye ray is 0 / 0 where a pixel's centre is exactly the principal point.
+    cameras.cx += 1e-3 * (cameras.camera_type == CameraType.FISHEYE.value)
+    return cameras
