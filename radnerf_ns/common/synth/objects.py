@@ -71,7 +71,7 @@ def _still_life(rng: Generator) -> Iterator[np.ndarray]:
     places += [(_polar(rng.uniform(1.1, 1.5), angle, 0), rng.uniform(0.22, 0.32)) for angle in _around(rng, 8, 0.1)]
     figures = rng.permutation(len(FIGURES))
     for number, (foot, size) in enumerate(places):
-        for part in FIGURES[figures[number % len(figures)]]:
+        for part in FIGURES[int(figures[number % len(figures)])]:
             mirror = part[0] == SPHERE and rng.random() < 0.35
             hue = 0.382 * number + rng.uniform(0, 0.15)  # the golden angle keeps neighbours' hues apart
             material = CHROME if mirror else _paint(rng, hue, gloss=rng.choice([0, 0.05]))
