@@ -5,9 +5,11 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import torch
 from nerfstudio.configs.dataparser_configs import AnnotatedDataParserUnion
 from nerfstudio.data.datamanagers.base_datamanager import (
     VanillaDataManager,
@@ -15,9 +17,11 @@ from nerfstudio.data.datamanagers.base_datamanager import (
     variable_res_collate,
 )
 from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
+from nerfstudio.data.pixel_samplers import PixelSampler
 from nerfstudio.data.utils.dataloaders import FixedIndicesEvalDataloader, RandIndicesEvalDataloader
 from nerfstudio.model_components.ray_generators import RayGenerator
 from nerfstudio.utils.rich_utils import CONSOLE
+from torch import Tensor
 
 from radnerf_ns.common.captures.read import MIN_VIEWS
 from radnerf_ns.common.captures.split import SplitOptions
@@ -80,13 +84,17 @@ class CaptureDataManager(VanillaDataManager):
 
     def setup_train(self) -> None:
         """Prepares `next_train`."""
-        self.train_pixel_sampler = self._get_pixel_sampler(self.train_dataset, self.config.train_num_rays_per_batch)
+        self.train_pixel_sampler = _PixelSampler(
+            self.config.pixel_sampler, num_rays_per_batch=self.config.train_num_rays_per_batch
+        )
         self.train_ray_generator = RayGenerator(self.train_dataset.cameras.to(self.device))
         self.iter_train_image_dataloader = _image_batches(self.train_dataset)
 
     def setup_eval(self) -> None:
         """Prepares `next_eval`."""
-        self.eval_pixel_sampler = self._get_pixel_sampler(self.eval_dataset, self.config.eval_num_rays_per_batch)
+        self.eval_pixel_sampler = _PixelSampler(
+            self.config.pixel_sampler, num_rays_per_batch=self.config.eval_num_rays_per_batch
+        )
         self.eval_ray_generator = RayGenerator(self.eval_dataset.cameras.to(self.device))
 
     @cached_property
@@ -130,8 +138,18 @@ class CaptureDataManager(VanillaDataManager):
         return self.config.camera_res_scale_factor / downscale
 
 
+class _PixelSampler(PixelSampler):
+    def rejection_sample_mask(self, mask: Tensor, num_samples: int, *args: Any, **kwargs: Any) -> Tensor:
+        """[num_samples, 3] indices into a mask [images, height, width, 1]. The stock method fails on one image."""
+        usable = mask[..., 0].nonzero()
+        return usable[torch.randint(len(usable), (num_samples,))]
+
+
 def _image_batches(dataset: CaptureDataset) -> Iterator[dict[str, Any]]:
     """A few images at random, without end, as nerfstudio's pixel samplers take them."""
     while True:
-        chosen = random.sample(range(len(dataset)), min(len(dataset), _IMAGES_PER_BATCH))
-        yield variable_res_collate([dataset[index] for index in chosen])
+        shuffled = (dataset[index] for index in random.sample(range(len(dataset)), len(dataset)))
+        usable = (data for data in shuffled if "mask" not in data or data["mask"].any())
+        if not (chosen := list(islice(usable, _IMAGES_PER_BATCH))):
+            raise InputError(f"{dataset.image_filenames[0].parent}: the masks are all black. White marks what to use.")
+        yield variable_res_collate(chosen)

@@ -6,12 +6,12 @@ never replaced by a mask, a depth map or another camera's image of the same name
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from radnerf_ns.common.captures.files import list_files, visible
-from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, Key, a_few, as_path, image_key, natural_key
+from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, a_few, as_path, image_key, natural_key
 from radnerf_ns.common.errors import InputError
 
 _SEARCH_DEPTH = 3
@@ -24,12 +24,11 @@ def locate_images(root: Path, listed: Sequence[str], *, renamed: bool = True) ->
     names = defaultdict(list)
     for path in paths:
         names[path.parent].append(path.name)
-    # What tells the listed folders apart, such as train and test, must still be there.
-    shared = _shared_length(*(folder.parts for folder in names))
-    found = {}
-    for folder, wanted in names.items():
-        required = max(len(folder.parts) - shared, 0 if renamed else 1)
-        found[folder] = _files_in(root / folder, wanted) or _search(root, folder, wanted, required)
+    found = {
+        folder: _files_in(root / folder, wanted)
+        or _search(root, folder, wanted, required=max(_telling_parts(folder, names), 0 if renamed else 1))
+        for folder, wanted in names.items()
+    }
     return [found[path.parent].get(path.name) for path in paths]
 
 
@@ -48,7 +47,7 @@ def _files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
     """The wanted files that this folder holds, by their exact name or else by another spelling."""
     found = {name: folder / name for name in wanted if (folder / name).is_file()}
     if len(found) < len(wanted):
-        others = sorted(
+        others = sorted(  # the last wins a shared key, so PNG goes before JPEG
             (path for path in list_files(folder) if path.name not in found),
             key=lambda path: -IMAGE_SUFFIXES.index(path.suffix.lower()),
         )
@@ -64,7 +63,7 @@ def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int)
     ranked = defaultdict(list)
     for folder in _folders(root, _SEARCH_DEPTH + required):
         parts = folder.relative_to(root).parts
-        alike = _shared_length(_backwards(parts), _backwards(listed.parts))
+        alike = _shared_ending(parts, listed.parts)
         if alike < required or not all(map(holds_photographs, parts[: len(parts) - alike])):
             continue
         if found := _files_in(folder, wanted):
@@ -81,13 +80,16 @@ def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int)
     return best[0][1]
 
 
-def _shared_length(*sequences: Sequence[object]) -> int:
-    """How many leading items they all agree on."""
-    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))))
+def _telling_parts(folder: PurePosixPath, listed: Iterable[PurePosixPath]) -> int:
+    """How many last parts tell a folder from the others listed: 1 for `train` and `test`, 2 for `a/rgb` and `b/rgb`."""
+    others = [other.parts for other in listed if other != folder]
+    return max((min(_shared_ending(folder.parts, it) + 1, len(folder.parts), len(it)) for it in others), default=0)
 
 
-def _backwards(parts: Sequence[str]) -> list[Key]:
-    return [natural_key(split_reduction(part)[0]) for part in reversed(parts)]
+def _shared_ending(a: Sequence[str], b: Sequence[str]) -> int:
+    """How many last parts two paths have in common, spelling and reduction aside."""
+    keys = [[natural_key(split_reduction(part)[0]) for part in reversed(parts)] for parts in (a, b)]
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*keys, strict=False))))
 
 
 def _folders(root: Path, depth: int) -> list[Path]:

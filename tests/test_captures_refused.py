@@ -1,0 +1,150 @@
+"""What cannot be used is refused with its file and the cause."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from test_captures_scene import (
+    HEIGHT,
+    WIDTH,
+    Scene,
+    edit_json,
+    image_folder,
+    write_blender,
+    write_colmap,
+    write_colmap_text,
+    write_llff,
+    write_scannet,
+    write_transforms,
+)
+
+from radnerf_ns.common.captures import read_capture
+from radnerf_ns.common.errors import InputError
+
+
+def assert_refused(root, pattern):
+    with pytest.raises(InputError, match=pattern):
+        read_capture(root)
+
+
+def test_no_poses(tmp_path):
+    assert_refused(tmp_path / "typo", "typo: no such folder")
+    Scene().write_images(tmp_path / "images")
+    assert_refused(tmp_path, "no camera poses.*ns-process-data")
+
+
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [
+        (write_transforms, "transforms.json"),
+        (write_blender, "transforms_test.json"),
+        (write_colmap, "sparse/0/cameras.bin"),
+        (write_colmap, "sparse/0/images.bin"),
+        (write_colmap_text, "sparse/0/images.txt"),
+        (write_llff, "poses_bounds.npy"),
+        (write_scannet, "pose/0004.txt"),
+        (write_scannet, "intrinsic/intrinsic_color.txt"),
+        (write_transforms, "images/0004.png"),
+    ],
+)
+def test_truncated_files(tmp_path, write, name):
+    write(tmp_path, Scene())
+    whole = (tmp_path / name).read_bytes()
+    for fraction in (0.1, 0.3, 0.45, 0.66):
+        (tmp_path / name).write_bytes(whole[: int(len(whole) * fraction)])
+        assert_refused(tmp_path, f"{name}: cannot be read")
+
+
+def test_a_truncated_jpeg_is_told_from_one_with_a_trailer(tmp_path):
+    write_transforms(tmp_path, Scene(names=[f"{i}.jpg" for i in range(12)]))
+    path = tmp_path / "images/4.jpg"
+    Image.effect_noise((WIDTH, HEIGHT), 50).save(path)
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"a phone's motion clip")
+    assert len(read_capture(tmp_path).views) == 12
+    path.write_bytes(whole[:-200])
+    assert_refused(tmp_path, r"4\.jpg.*truncated")
+
+
+def test_counts_that_disagree(tmp_path):
+    write_llff(tmp_path, Scene())
+    (tmp_path / "images/0004.png").unlink()
+    assert_refused(tmp_path, r"poses_bounds\.npy: has 12 poses.*11 in images")
+
+
+def test_an_unlisted_colmap_camera(tmp_path):
+    write_colmap_text(tmp_path, Scene())
+    (tmp_path / "sparse/0/cameras.txt").write_text("1 SIMPLE_PINHOLE 48 32 40 24 16")
+    assert_refused(tmp_path, r"images\.txt: uses camera 7")
+
+
+@pytest.mark.parametrize("write", [write_transforms, write_colmap, write_llff])
+@pytest.mark.parametrize("size", [(40, 32), (HEIGHT, WIDTH)])
+def test_another_aspect_ratio(tmp_path, write, size):
+    write(tmp_path, Scene())
+    Image.new("RGB", size).save(tmp_path / "images/0004.png")
+    assert_refused(tmp_path, rf"0004\.png: is {size[0]}x{size[1]}, but its camera is 48x32")
+
+
+def test_a_size_that_the_principal_point_does_not_explain(tmp_path):
+    write_scannet(tmp_path, Scene())
+    Image.new("RGB", (36, 24)).save(tmp_path / "color/0004.png")
+    assert_refused(tmp_path, r"intrinsic_color\.txt: the principal point.*36x24")
+
+
+@pytest.mark.parametrize("write", [write_transforms, write_blender, write_colmap, write_scannet])
+@pytest.mark.parametrize("left", [0, 1])
+def test_too_few_views(tmp_path, write, left):
+    write(tmp_path, Scene())
+    for path in sorted(image_folder(tmp_path).iterdir())[left:]:
+        path.unlink()
+    assert_refused(tmp_path, f"(?s)too few views: {left} of 12.*{12 - left} with no image file")
+
+
+def test_cameras_at_one_point(tmp_path):
+    scene = Scene()
+    scene.c2w[:, :3, 3] = [1, 2, 3]
+    write_colmap(tmp_path, scene)
+    assert_refused(tmp_path, "all cameras are at one point")
+
+
+@pytest.mark.parametrize(
+    ("model", "terms", "named"),
+    [
+        ("FOV", [0.9], "FOV with omega"),
+        ("FULL_OPENCV", [0.1, 0, 0, 0, 0, 0.1, 0, 0], "FULL_OPENCV with k4"),
+        ("THIN_PRISM_FISHEYE", [0.1, 0, 0, 0, 0, 0, 0, 0.1], "THIN_PRISM_FISHEYE with sy1"),
+        ("EUCM", [0.5, 1], "EUCM"),
+    ],
+)
+def test_colmap_models_that_nerfstudio_cannot_represent(tmp_path, model, terms, named):
+    write_colmap_text(tmp_path, Scene(), model=model, params=[40, 40, 24, 16, *terms])
+    assert_refused(tmp_path, rf"cameras\.txt: .*camera model {named}.*image_undistorter")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"camera_model": "FISHEYE624"}, "camera model FISHEYE624"),
+        ({"fl_x": None, "fl_y": None}, "no focal length"),
+        ({"fl_x": None, "camera_angle_x": 60}, "radians"),
+        ({"fl_x": 0}, "must be positive"),
+        ({"cx": "24,5"}, "24,5"),
+        ({"transform_matrix": Scene().c2w[0].T.tolist()}, "transposed"),
+        ({"transform_matrix": np.eye(3).tolist()}, "12 or 16 numbers"),
+        ({"mask_path": "masks/0011.png"}, "mask masks/0011.png is absent"),
+        ({"file_path": "images/0000.png"}, "two different poses"),
+    ],
+)
+def test_faulty_frames(tmp_path, change, cause):
+    write_transforms(tmp_path, Scene())
+    edit_json(tmp_path / "transforms.json", lambda top: top["frames"][0].update(change))
+    assert_refused(tmp_path, rf"transforms\.json.*{cause}")
+
+
+def test_two_folders_that_could_be_the_images(tmp_path):
+    write_transforms(tmp_path, Scene())
+    shutil.copytree(tmp_path / "images", tmp_path / "left")
+    (tmp_path / "images").rename(tmp_path / "right")
+    assert_refused(tmp_path, r"\(left, right\)\. Rename the right one to images")
