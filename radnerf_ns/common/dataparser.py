@@ -54,14 +54,13 @@ class CaptureParser(DataParser):
             CONSOLE.print(note, style="yellow", markup=False, highlight=False, soft_wrap=True)
         return capture
 
-    def _generate_dataparser_outputs(
-        self, split: str = "train", options: SplitOptions | None = None, **kwargs: Any
-    ) -> DataparserOutputs:
+    def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:
+        """One split. The keyword `options`, a `SplitOptions`, changes which views it holds."""
         views = self.capture.views
-        train, test = split_views(self.capture, options or SplitOptions())
+        train, test = split_views(self.capture, kwargs.get("options", SplitOptions()))
         indices = {"train": train, "val": test, "test": test}[split]
         poses, transform, scale = normalise(np.array([view.c2w for view in views]))
-        masks = [views[i].mask for i in indices]
+        masks: list[Any] = [views[i].mask for i in indices]  # None for a view without one, as `CaptureDataset` allows
         return CaptureOutputs(
             image_filenames=[views[i].image for i in indices],
             cameras=_cameras(poses, [view.lens for view in views])[torch.tensor(indices, dtype=torch.long)],

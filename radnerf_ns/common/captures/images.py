@@ -38,7 +38,7 @@ def read_rgba(path: Path, size: Size) -> np.ndarray:
     # Premultiplied, so that the colour of transparent pixels does not bleed into edges.
     pixels = rgba.astype(np.float32)
     pixels[..., :3] *= pixels[..., 3:]
-    resized = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    resized: np.ndarray = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     resized[..., :3] /= np.maximum(resized[..., 3:], 1e-6)  # 0 / 0 where all is transparent
     return resized.round().astype(np.uint8)
 
