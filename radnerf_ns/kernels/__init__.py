@@ -1,0 +1,40 @@
+"""The inner loops of Rad-NeRF. `interface` says what they compute, and each back end loads on first use."""
+
+import importlib.util
+from typing import Literal
+
+import torch
+
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.kernels.interface import Backend
+
+BackendName = Literal["auto", "torch", "numba", "triton", "tcnn"]
+
+# Name: the module that holds its `BACKEND`, the device it needs, and how to get the package that it imports.
+_BACKENDS = {
+    "torch": ("reference", None, "pip install nerfacc"),
+    "numba": ("cpu", "cpu", "pip install numba"),
+    "triton": ("cuda", "cuda", "pip install triton (on Windows, triton-windows)"),
+    "tcnn": ("tcnn", "cuda", "pip install git+https://github.com/NVlabs/tiny-cuda-nn#subdirectory=bindings/torch"),
+}
+
+
+def load_backend(name: BackendName, device: torch.device) -> Backend:
+    """The named back end, or for `auto` the fastest on the device."""
+    if name == "auto":
+        name = "numba" if device.type == "cpu" else "triton" if _runs_triton(device) else "torch"
+    module, device_type, remedy = _BACKENDS[name]
+    if device_type not in (None, device.type):
+        raise InputError(
+            f"The {name} back end needs a {device_type} device, and this run is on {device.type}. "
+            "Use --pipeline.model.backend auto, or choose the device with --machine.device-type."
+        )
+    try:
+        return importlib.import_module(f"{__name__}.{module}").BACKEND
+    except ModuleNotFoundError as error:
+        raise InputError(f"The {name} back end needs {error.name}, which is not installed. Run: {remedy}") from error
+
+
+def _runs_triton(device: torch.device) -> bool:
+    is_turing_or_later = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 5)
+    return is_turing_or_later and importlib.util.find_spec("triton") is not None

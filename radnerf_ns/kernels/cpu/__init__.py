@@ -1,0 +1,46 @@
+"""The numba back end: threads, explicit vectors, and compiled code cached on disk."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import torch
+
+from radnerf_ns.kernels.cpu import adam, encoding, rays, rendering
+from radnerf_ns.kernels.fused import FusedBackend, Kernels
+from radnerf_ns.kernels.interface import Decoders
+
+
+def _as_arrays(argument: Any) -> Any:
+    if isinstance(argument, Decoders):
+        return Decoders(*map(_as_arrays, argument))
+    if isinstance(argument, torch.Tensor):
+        assert argument.is_contiguous(), "vector loads ignore strides"
+        return argument.detach().numpy()
+    return argument
+
+
+def _on_tensors(kernel: Callable[..., None]) -> Callable[..., None]:
+    def run(*arguments: Any) -> None:
+        # numba's pool has a thread for each logical core; torch's count also follows OMP_NUM_THREADS.
+        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        numba.set_num_threads(threads)
+        kernel(threads, *map(_as_arrays, arguments))
+
+    return run
+
+
+BACKEND = FusedBackend(
+    "numba",
+    Kernels(
+        cast=_on_tensors(rays.cast),
+        sample=_on_tensors(rays.sample),
+        encode=_on_tensors(encoding.encode),
+        encode_table_gradient=_on_tensors(encoding.encode_table_gradient),
+        encode_point_gradient=_on_tensors(encoding.encode_point_gradient),
+        render=_on_tensors(rendering.render),
+        render_gradients=_on_tensors(rendering.render_gradients),
+        update_table=_on_tensors(adam.update_table),
+    ),
+    is_graph_safe=False,
+)

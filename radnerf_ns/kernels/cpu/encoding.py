@@ -1,0 +1,214 @@
+"""The hash grid. Loops go level by level, so that one level's rows stay in the cache, and block by block, so that
+the rows' addresses are all known before the first is read and their cache misses overlap.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import float32, prange
+
+from radnerf_ns.kernels.cpu.simd import (
+    LANES,
+    any_nonzero,
+    if_above,
+    inline,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    round_down,
+    serial,
+    share,
+    store,
+    to_int,
+    total,
+    zeros,
+)
+from radnerf_ns.kernels.hash_layout import FEATURES, PRIME_Y, PRIME_Z
+
+_BLOCK = 64
+
+
+@inline
+def _split(coordinates: np.ndarray, at: int, scale: float) -> Any:
+    # Clamped, so that no input, not even a NaN, indexes outside the table.
+    position = minimum(maximum(load(coordinates, at, LANES), 0.0), 1.0) * scale + 0.5
+    cell = round_down(position)
+    return to_int(cell), (1.0 - (position - cell), position - cell)
+
+
+@serial
+def _find_corners(
+    coordinates: np.ndarray,  # [3, n], padded to whole blocks
+    start: int,
+    scale: float,
+    extent: tuple[int, int, int],
+    offsets: np.ndarray,  # [8, _BLOCK], out: where each corner's row starts in the flat table
+    weights: np.ndarray,  # [8, _BLOCK], out
+) -> None:
+    first, size, side = extent
+    for i in range(0, _BLOCK, LANES):
+        x, x_shares = _split(coordinates, start + i, scale)
+        y, y_shares = _split(coordinates, coordinates.shape[1] + start + i, scale)
+        z, z_shares = _split(coordinates, 2 * coordinates.shape[1] + start + i, scale)
+        for corner in range(8):
+            a, b, c = corner & 1, corner >> 1 & 1, corner >> 2
+            if side:
+                row = x + a + (y + b) * side + (z + c) * (side * side)
+                row = if_above(size, row, row, row - size)
+            else:
+                row = ((x + a) ^ (y + b) * PRIME_Y ^ (z + c) * PRIME_Z) & (size - 1)
+            store(offsets, corner * _BLOCK + i, (row + first) * FEATURES)
+            store(weights, corner * _BLOCK + i, x_shares[a] * y_shares[b] * z_shares[c])
+
+
+@inline
+def _scratch(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.zeros((3, count + _BLOCK), np.float32), np.empty((8, _BLOCK), np.int32), np.empty((8, _BLOCK), np.float32)
+
+
+@inline
+def _extent(extents: np.ndarray, level: int) -> tuple[int, int, int]:
+    return extents[level, 0], extents[level, 1], extents[level, 2]
+
+
+@inline
+def _copy_point(points: np.ndarray, index: int, coordinates: np.ndarray, slot: int) -> None:
+    for axis in range(3):
+        coordinates[axis, np.uintp(slot)] = points[np.uintp(index), axis]
+
+
+@serial
+def _gather(
+    first: int,
+    last: int,
+    points: np.ndarray,
+    table: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    coordinates, offsets, weights = _scratch(last - first)
+    for i in range(first, last):
+        _copy_point(points, i, coordinates, i - first)
+    for level, level_weight in enumerate(level_weights):
+        if level_weight == 0:
+            features[level, first:last] = 0
+            continue
+        for start in range(first, last, _BLOCK):
+            _find_corners(coordinates, start - first, scales[level], _extent(extents, level), offsets, weights)
+            for i in range(min(_BLOCK, last - start)):
+                value = zeros(FEATURES)
+                for corner in range(8):
+                    value += load(table, offsets[corner, i], FEATURES) * weights[corner, i]
+                store(features, (level * len(points) + start + i) * FEATURES, value * level_weight)
+
+
+@kernel
+def encode(
+    threads: int,
+    points: np.ndarray,
+    table: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    for part in prange(threads):
+        first, last = share(len(points), np.intp(part), threads)
+        _gather(first, last, points, table, scales, extents, level_weights, features)
+
+
+@serial
+def _scatter(
+    part: int,
+    parts: int,
+    points: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    d_features: np.ndarray,
+    d_table: np.ndarray,
+) -> None:
+    coordinates, offsets, weights = _scratch(len(points))
+    live, count = np.empty(len(points), np.intp), 0
+    for i in range(len(points)):
+        is_live = False
+        for level in range(part, len(scales), parts):
+            is_live |= any_nonzero(load(d_features, (level * len(points) + i) * FEATURES, FEATURES))
+        _copy_point(points, i, coordinates, count)
+        live[count] = i
+        count += is_live
+    for level in range(part, len(scales), parts):
+        for start in range(0, count if level_weights[level] else 0, _BLOCK):
+            _find_corners(coordinates, start, scales[level], _extent(extents, level), offsets, weights)
+            for i in range(min(_BLOCK, count - start)):
+                gradient = load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES) * level_weights[level]
+                for corner in range(8):
+                    at = offsets[corner, i]
+                    store(d_table, at, load(d_table, at, FEATURES) + gradient * weights[corner, i])
+
+
+@kernel
+def encode_table_gradient(
+    threads: int,
+    points: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    d_features: np.ndarray,
+    d_table: np.ndarray,
+) -> None:
+    # A thread owns whole levels, so nothing races and the sums come out the same every time.
+    parts = min(threads, len(scales))
+    for part in prange(parts):
+        _scatter(np.intp(part), parts, points, scales, extents, level_weights, d_features, d_table)
+
+
+@serial
+def _add_slopes(
+    first: int,
+    last: int,
+    points: np.ndarray,
+    table: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    d_features: np.ndarray,
+    d_points: np.ndarray,
+) -> None:
+    coordinates, offsets, weights = _scratch(last - first)
+    values = np.empty(8, np.float32)
+    for i in range(first, last):
+        _copy_point(points, i, coordinates, i - first)
+    for level, scale in enumerate(scales):
+        for start in range(first, last, _BLOCK):
+            _find_corners(coordinates, start - first, scale, _extent(extents, level), offsets, weights)
+            for i in range(min(_BLOCK, last - start)):
+                gradient = load(d_features, (level * len(points) + start + i) * FEATURES, FEATURES)
+                for corner in range(8):
+                    values[corner] = total(load(table, offsets[corner, i], FEATURES) * gradient)
+                for axis in range(3):
+                    slope = float32(0)
+                    for low in range(8):
+                        high = low | 1 << axis
+                        if high != low:  # an edge's two weights add up to its share in the other two axes
+                            slope += (values[high] - values[low]) * (weights[high, i] + weights[low, i])
+                    d_points[start + i, axis] += slope * scale * level_weights[level]
+
+
+@kernel
+def encode_point_gradient(
+    threads: int,
+    points: np.ndarray,
+    table: np.ndarray,
+    scales: np.ndarray,
+    extents: np.ndarray,
+    level_weights: np.ndarray,
+    d_features: np.ndarray,
+    d_points: np.ndarray,
+) -> None:
+    for part in prange(threads):
+        first, last = share(len(points), np.intp(part), threads)
+        _add_slopes(first, last, points, table, scales, extents, level_weights, d_features, d_points)

@@ -1,0 +1,247 @@
+"""Decoding and compositing, fused. A tile is a few whole rays of one decoder, with each ray padded to a power of two.
+
+Products take fp16 operands, which every card from Turing on has, and sum in fp32. The backward pass recomputes the
+activations, and scales its gradients so that fp16 neither overflows nor flushes them.
+"""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from radnerf_ns.kernels import interface
+from radnerf_ns.kernels.cuda.encoding import FEATURES
+from radnerf_ns.kernels.interface import Decoders
+
+GEOMETRY, CHANNELS = tl.constexpr(interface.GEOMETRY), tl.constexpr(interface.CHANNELS)
+OPACITY, DEPTH, SPREAD = tl.constexpr(interface.OPACITY), tl.constexpr(interface.DEPTH), tl.constexpr(interface.SPREAD)
+MAX_LOG_DENSITY, MAX_THICKNESS = tl.constexpr(interface.MAX_LOG_DENSITY), tl.constexpr(interface.MAX_THICKNESS)
+LOGITS = tl.constexpr(16)
+"""The three colours, padded to the narrowest matrix that `tl.dot` takes."""
+
+_LARGEST_UPSTREAM = 64.0
+"""Leaves a factor of 1,000 below fp16's largest number for the layers to amplify by."""
+
+FORWARD = {"tile": 64, "warps": 4, "programs": 8}
+BACKWARD = {"tile": 64, "warps": 4, "programs": 4}
+
+
+@triton.jit
+def _matrix(ROWS: tl.constexpr, COLUMNS: tl.constexpr, STRIDE: tl.constexpr):
+    return tl.arange(0, ROWS)[:, None] * STRIDE + tl.arange(0, COLUMNS)[None, :]
+
+
+@triton.jit
+def _layer_addresses(decoders, k, INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr):
+    """Decoder k's matrices, with the first colour layer split into its rows for the geometry and for the ray."""
+    colour_in = decoders[2] + k * (GEOMETRY + VIEW) * WIDTH
+    return (
+        decoders[0] + k * INPUTS * WIDTH + _matrix(INPUTS, WIDTH, WIDTH),
+        decoders[1] + k * WIDTH * GEOMETRY + _matrix(WIDTH, GEOMETRY, GEOMETRY),
+        colour_in + _matrix(GEOMETRY, WIDTH, WIDTH),
+        colour_in + GEOMETRY * WIDTH + _matrix(VIEW, WIDTH, WIDTH),
+        decoders[3] + k * WIDTH * WIDTH + _matrix(WIDTH, WIDTH, WIDTH),
+        decoders[4] + k * WIDTH * 3 + _matrix(WIDTH, LOGITS, 3),
+    )
+
+
+@triton.jit
+def _load_layers(decoders, k, INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr):
+    a, b, c, d, e, f = _layer_addresses(decoders, k, INPUTS, VIEW, WIDTH)
+    last = tl.load(f, tl.arange(0, LOGITS)[None, :] < 3, 0)
+    return _half(tl.load(a)), _half(tl.load(b)), _half(tl.load(c)), _half(tl.load(d)), _half(tl.load(e)), _half(last)
+
+
+@triton.jit
+def _half(x):
+    return x.to(tl.float16)
+
+
+@triton.jit
+def _relu(x):
+    return _half(tl.maximum(x, 0.0))
+
+
+@triton.jit
+def _rows(tile, rays, RAYS: tl.constexpr, PADDED: tl.constexpr, SAMPLES: tl.constexpr, INPUTS: tl.constexpr):
+    """For each row of a tile: its ray, whether it exists, and where its features lie."""
+    row, column = tl.arange(0, RAYS * PADDED)[:, None], tl.arange(0, INPUTS)[None, :]
+    ray, sample = tile * RAYS + row // PADDED, row % PADDED
+    slots = ((column // FEATURES).to(tl.int64) * rays * SAMPLES + ray * SAMPLES + sample) * FEATURES + column % FEATURES
+    return ray, (ray < rays) & (sample < SAMPLES), tl.max_contiguous(tl.multiple_of(slots, [1, 4]), [1, 4])
+
+
+@triton.jit
+def _run_density(features, layers, RAYS: tl.constexpr, PADDED: tl.constexpr):
+    hidden = _relu(tl.dot(features, layers[0]))
+    geometry = tl.dot(hidden, layers[1])
+    log_density = tl.sum(tl.where(tl.arange(0, GEOMETRY)[None, :] == 0, geometry, 0.0), 1)
+    return hidden, _half(geometry), tl.exp(tl.minimum(tl.reshape(log_density, (RAYS, PADDED)), MAX_LOG_DENSITY))
+
+
+@triton.jit
+def _run_colour(geometry, view, layers):
+    first = _relu(tl.dot(geometry, layers[2], tl.dot(view, layers[3])))
+    second = _relu(tl.dot(first, layers[4]))
+    return first, second, tl.sigmoid(tl.dot(second, layers[5]))
+
+
+@triton.jit
+def _before(x):
+    return tl.cumsum(x, 1) - x
+
+
+@triton.jit
+def _weigh(density, edges, ray, is_sample, cutoff, SAMPLES: tl.constexpr, OPAQUE_END: tl.constexpr):
+    """Each [RAYS, PADDED]: weights, midpoints, steps, thicknesses, and the light that leaves each sample."""
+    sample = tl.arange(0, density.shape[1])[None, :]
+    at = edges + ray * (SAMPLES + 1) + sample
+    start, end = tl.load(at, is_sample, 0), tl.load(at + 1, is_sample, 0)
+    thickness = tl.minimum(density * (end - start), MAX_THICKNESS)
+    if OPAQUE_END:
+        thickness = tl.where(sample == SAMPLES - 1, MAX_THICKNESS, thickness)
+    passes = tl.exp(-thickness)
+    is_kept = tl.exp(-_before(thickness)) * (1 - passes) > cutoff
+    thickness, passes = tl.where(is_kept, thickness, 0.0), tl.where(is_kept, passes, 1.0)
+    light = tl.exp(-_before(thickness))
+    return light * (1 - passes), (start + end) / 2, end - start, thickness, light * passes
+
+
+@triton.jit
+def _forward(
+    features, ray_features, edges, cutoffs, decoders, rendered, densities, rays,
+    INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr,
+    SAMPLES: tl.constexpr, PADDED: tl.constexpr, RAYS: tl.constexpr, OPAQUE_END: tl.constexpr,
+):  # fmt: skip
+    k = tl.program_id(0).to(tl.int64)
+    layers = _load_layers(decoders, k, INPUTS, VIEW, WIDTH)
+    sample, channel = tl.arange(0, PADDED)[None, :], tl.arange(0, LOGITS)[None, :]
+    for tile in range(tl.program_id(1), tl.cdiv(rays, RAYS), tl.num_programs(1)):
+        ray = tile * RAYS + tl.arange(0, RAYS)[:, None]
+        is_sample = (ray < rays) & (sample < SAMPLES)
+        cutoff = tl.load(cutoffs + k * rays + ray, ray < rays, 1)
+        density, result = tl.zeros((RAYS, PADDED), tl.float32), tl.zeros((RAYS, LOGITS), tl.float32)
+        if tl.min(cutoff) < 1:
+            row_ray, is_row, slots = _rows(tile, rays, RAYS, PADDED, SAMPLES, INPUTS)
+            _, geometry, density = _run_density(_half(tl.load(features + slots, is_row, 0)), layers, RAYS, PADDED)
+            weight, middle, step, _thickness, _light = _weigh(density, edges, ray, is_sample, cutoff, SAMPLES, OPAQUE_END)
+            if tl.max(weight) > 0:
+                view = _half(tl.load(ray_features + row_ray * VIEW + tl.arange(0, VIEW)[None, :], is_row, 0))
+                _first, _second, rgb = _run_colour(geometry, view, layers)
+                shaded = rgb * tl.reshape(weight, (RAYS * PADDED,))[:, None]
+                result = tl.sum(tl.reshape(shaded, (RAYS, PADDED, LOGITS)), 1)
+                moment = weight * middle
+                spread = 2 * (moment * _before(weight) - weight * _before(moment)) + weight * weight * step / 3
+                result = tl.where(channel == OPACITY, tl.sum(weight, 1)[:, None], result)
+                result = tl.where(channel == DEPTH, tl.sum(moment, 1)[:, None], result)
+                result = tl.where(channel == SPREAD, tl.sum(spread, 1)[:, None], result)
+        tl.store(densities + (k * rays + ray) * SAMPLES + sample, tl.where(cutoff < 1, density, 0.0), is_sample)
+        tl.store(rendered + (k * rays + ray) * CHANNELS + channel, result, (ray < rays) & (channel < CHANNELS))
+
+
+@triton.jit
+def _back_through(d_output, layer, activation):
+    return _half(tl.where(activation > 0, tl.dot(d_output, tl.trans(layer)), 0.0))
+
+
+@triton.jit
+def _backward(
+    features, ray_features, edges, cutoffs, decoders, d_rendered, gradient_scale, d_features, d_ray_features, d_decoders, rays,
+    INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr,
+    SAMPLES: tl.constexpr, PADDED: tl.constexpr, RAYS: tl.constexpr, OPAQUE_END: tl.constexpr, WANTS_RAYS: tl.constexpr,
+):  # fmt: skip
+    k, scale = tl.program_id(0).to(tl.int64), tl.load(gradient_scale)
+    layers = _load_layers(decoders, k, INPUTS, VIEW, WIDTH)
+    d_density_in, d_density_out = tl.zeros((INPUTS, WIDTH), tl.float32), tl.zeros((WIDTH, GEOMETRY), tl.float32)
+    d_geometry_in, d_view_in = tl.zeros((GEOMETRY, WIDTH), tl.float32), tl.zeros((VIEW, WIDTH), tl.float32)
+    d_colour_hidden, d_colour_out = tl.zeros((WIDTH, WIDTH), tl.float32), tl.zeros((WIDTH, LOGITS), tl.float32)
+    sample, channel = tl.arange(0, PADDED)[None, :], tl.arange(0, LOGITS)[None, :]
+    for tile in range(tl.program_id(1), tl.cdiv(rays, RAYS), tl.num_programs(1)):
+        ray = tile * RAYS + tl.arange(0, RAYS)[:, None]
+        is_ray = ray < rays
+        row_ray, is_row, slots = _rows(tile, rays, RAYS, PADDED, SAMPLES, INPUTS)
+        view_slots = row_ray * VIEW + tl.arange(0, VIEW)[None, :]
+        inputs, view = _half(tl.load(features + slots, is_row, 0)), _half(tl.load(ray_features + view_slots, is_row, 0))
+        hidden, geometry, density = _run_density(inputs, layers, RAYS, PADDED)
+        first, second, rgb = _run_colour(geometry, view, layers)
+        cutoff = tl.load(cutoffs + k * rays + ray, is_ray, 1)
+        weight, middle, step, thickness, light = _weigh(density, edges, ray, is_ray & (sample < SAMPLES), cutoff, SAMPLES, OPAQUE_END)
+
+        d_rgb = tl.load(d_rendered + (k * rays + row_ray) * CHANNELS + channel, is_row & (channel < 3), 0) * scale
+        upstream, moment = d_rendered + (k * rays + ray) * CHANNELS, weight * middle
+        distance = middle * (2 * _before(weight) - tl.sum(weight, 1)[:, None]) + tl.sum(moment, 1)[:, None] - 2 * _before(moment)
+        d_weight = tl.load(upstream + OPACITY, is_ray, 0) + tl.load(upstream + DEPTH, is_ray, 0) * middle
+        d_weight += tl.load(upstream + SPREAD, is_ray, 0) * 2 * (distance + weight * step / 3)
+        d_weight = d_weight * scale + tl.reshape(tl.sum(d_rgb * rgb, 1), (RAYS, PADDED))
+        d_behind = tl.sum(weight * d_weight, 1)[:, None] - tl.cumsum(weight * d_weight, 1)
+        d_log_density = tl.where(thickness < MAX_THICKNESS, thickness * (light * d_weight - d_behind), 0.0)
+
+        row_weight = tl.reshape(weight, (RAYS * PADDED,))[:, None]
+        d_logits = _half(d_rgb * row_weight * rgb * (1 - rgb))
+        d_colour_out = tl.dot(tl.trans(second), d_logits, d_colour_out)
+        d_second = _back_through(d_logits, layers[5], second)
+        d_colour_hidden = tl.dot(tl.trans(first), d_second, d_colour_hidden)
+        d_first = _back_through(d_second, layers[4], first)
+        d_geometry_in = tl.dot(tl.trans(geometry), d_first, d_geometry_in)
+        d_view_in = tl.dot(tl.trans(view), d_first, d_view_in)
+        if WANTS_RAYS:
+            tl.atomic_add(d_ray_features + view_slots, tl.dot(d_first, tl.trans(layers[3])) / scale, is_row, sem="relaxed")
+        d_geometry = tl.where(tl.arange(0, GEOMETRY)[None, :] == 0, tl.reshape(d_log_density, (RAYS * PADDED,))[:, None], 0.0)
+        d_geometry = _half(tl.dot(d_first, tl.trans(layers[2]), d_geometry))
+        d_density_out = tl.dot(tl.trans(hidden), d_geometry, d_density_out)
+        d_hidden = _back_through(d_geometry, layers[1], hidden)
+        d_density_in = tl.dot(tl.trans(inputs), d_hidden, d_density_in)
+        d_inputs = tl.dot(d_hidden, tl.trans(layers[0])) * (1 / scale)
+        tl.atomic_add(d_features + slots, d_inputs, is_row & (row_weight > 0), sem="relaxed")
+
+    sums, into = (d_density_in, d_density_out, d_geometry_in, d_view_in, d_colour_hidden), _layer_addresses(d_decoders, k, INPUTS, VIEW, WIDTH)
+    for layer in tl.static_range(5):
+        tl.atomic_add(into[layer], sums[layer] / scale, sem="relaxed")
+    tl.atomic_add(into[5], d_colour_out / scale, channel < 3, sem="relaxed")
+
+
+def _plan(features: Tensor, ray_features: Tensor, cutoffs: Tensor, decoders: Decoders, tuning: dict) -> tuple[tuple[int, int], tuple[int, ...]]:
+    """The launch grid, and the sizes that both kernels take."""
+    count, rays = cutoffs.shape
+    samples = features.shape[1] // rays
+    padded = triton.next_power_of_2(samples)
+    tile_rays = max(1, tuning["tile"] // padded)
+    processors = torch.cuda.get_device_properties(features.device).multi_processor_count if features.is_cuda else 1
+    programs = min(triton.cdiv(rays, tile_rays), triton.cdiv(processors * tuning["programs"], count))
+    _, inputs, width = decoders.density_in.shape
+    return (count, programs), (rays, inputs, ray_features.shape[1], width, samples, padded, tile_rays)
+
+
+def render(
+    features: Tensor,
+    ray_features: Tensor,
+    edges: Tensor,
+    cutoffs: Tensor,
+    decoders: Decoders,
+    opaque_end: bool,
+    rendered: Tensor,
+    density: Tensor,
+) -> None:
+    grid, sizes = _plan(features, ray_features, cutoffs, decoders, FORWARD)
+    inputs = features, ray_features, edges, cutoffs, tuple(decoders)
+    _forward[grid](*inputs, rendered, density, *sizes, opaque_end, num_warps=FORWARD["warps"], num_stages=1)
+
+
+def render_gradients(
+    features: Tensor,
+    ray_features: Tensor,
+    edges: Tensor,
+    cutoffs: Tensor,
+    decoders: Decoders,
+    opaque_end: bool,
+    density: Tensor,
+    d_rendered: Tensor,
+    d_features: Tensor,
+    d_ray_features: Tensor,
+    d_decoders: Decoders,
+) -> None:
+    grid, sizes = _plan(features, ray_features, cutoffs, decoders, BACKWARD)
+    scale = _LARGEST_UPSTREAM / d_rendered.abs().max().clamp(min=1e-30)
+    inputs = features, ray_features, edges, cutoffs, tuple(decoders), d_rendered, scale
+    outputs = d_features, d_ray_features, tuple(d_decoders)
+    _backward[grid](*inputs, *outputs, *sizes, opaque_end, len(d_ray_features) > 0, num_warps=BACKWARD["warps"], num_stages=1)

@@ -1,0 +1,134 @@
+"""The buffers and autograd wiring that the compiled back ends share. Each supplies kernels that fill the buffers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
+from radnerf_ns.kernels.interface import CHANNELS, Backend, Decoders
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernels:
+    """Functions that take the arguments which `FusedBackend` passes, outputs last. `d_x` is the gradient of x."""
+
+    cast: Callable[..., None]
+    sample: Callable[..., None]
+    encode: Callable[..., None]
+    encode_table_gradient: Callable[..., None]
+    """Adds to its output."""
+    encode_point_gradient: Callable[..., None]
+    """Adds to its output."""
+    render: Callable[..., None]
+    render_gradients: Callable[..., None]
+    """Adds to its outputs. `d_ray_features` has no rows when it is not wanted."""
+    update_table: Callable[..., None]
+
+
+class FusedBackend(Backend):
+    def __init__(self, name: str, kernels: Kernels, *, is_graph_safe: bool) -> None:
+        self.name, self.kernels, self.is_graph_safe = name, kernels, is_graph_safe
+
+    def cast(self, lattices: Tensor, lenses: Tensor, c2w: Tensor, views: Tensor, xy: Tensor) -> tuple[Tensor, Tensor]:
+        origins, directions = xy.new_empty(len(xy), 3), xy.new_empty(len(xy), 3)
+        self.kernels.cast(lattices, lenses, c2w, views, xy, origins, directions)
+        return origins, directions
+
+    def sample(
+        self,
+        origins: Tensor,
+        directions: Tensor,
+        limits: Tensor,
+        jitter: Tensor,
+        grid: Tensor,
+        *,
+        samples: int,
+        probes: int,
+        floor: float,
+    ) -> tuple[Tensor, Tensor]:
+        edges, points = grid.new_empty(len(origins), samples + 1), grid.new_empty(len(origins), samples, 3)
+        self.kernels.sample(origins, directions, limits, jitter, grid, probes, floor, edges, points)
+        return edges, points
+
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
+        return _Encode.apply(self.kernels, points, table, layout.scales, layout.extents, level_weights)
+
+    def render(
+        self,
+        features: Tensor,
+        ray_features: Tensor,
+        edges: Tensor,
+        cutoffs: Tensor,
+        decoders: Decoders,
+        *,
+        opaque_end: bool,
+    ) -> tuple[Tensor, Tensor]:
+        return _Render.apply(self.kernels, opaque_end, features, ray_features, edges, cutoffs, *decoders)
+
+    def update_table(
+        self,
+        table: Tensor,
+        mean: Tensor,
+        square: Tensor,
+        step_size: Tensor,
+        *,
+        betas: tuple[float, float],
+        eps: float,
+        weight_decay: float,
+    ) -> None:
+        self.kernels.update_table(table, table.grad, mean, square, step_size.view(1), *betas, eps, weight_decay)
+
+
+class _Encode(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Kernels, points: Tensor, table: Tensor, *levels: Tensor) -> Tensor:
+        features = points.new_empty(len(levels[0]), len(points), FEATURES)
+        kernels.encode(points, table, *levels, features)
+        ctx.kernels = kernels
+        ctx.save_for_backward(points, table, *levels)
+        return features
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_features: Tensor) -> tuple[Tensor | None, ...]:
+        points, table, *levels = ctx.saved_tensors
+        d_features, d_points = d_features.contiguous(), None
+        if ctx.needs_input_grad[1]:
+            d_points = torch.zeros_like(points)
+            ctx.kernels.encode_point_gradient(points, table, *levels, d_features, d_points)
+        if ctx.needs_input_grad[2]:
+            # Straight into `grad`: a returned gradient would cost three more passes over the whole table.
+            if table.grad is None:
+                table.grad = torch.zeros_like(table)
+            ctx.kernels.encode_table_gradient(points, *levels, d_features, table.grad)
+        return None, d_points, None, None, None, None
+
+
+class _Render(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Kernels, opaque_end: bool, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features, ray_features, edges, cutoffs, *weights = inputs
+        rendered, density = edges.new_empty(*cutoffs.shape, CHANNELS), edges.new_empty(*cutoffs.shape, edges.shape[1] - 1)
+        kernels.render(features, ray_features, edges, cutoffs, Decoders(*weights), opaque_end, rendered, density)
+        ctx.kernels, ctx.opaque_end = kernels, opaque_end
+        ctx.save_for_backward(density, *inputs)
+        ctx.mark_non_differentiable(density)
+        ctx.set_materialize_grads(False)
+        return rendered, density
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_rendered: Tensor, _: None) -> tuple[Tensor | None, ...]:
+        density, features, ray_features, edges, cutoffs, *weights = ctx.saved_tensors
+        wants_rays = ctx.needs_input_grad[3]
+        d_features, d_rays = torch.zeros_like(features), torch.zeros_like(ray_features[: None if wants_rays else 0])
+        d_decoders = Decoders(*map(torch.zeros_like, weights))
+        ctx.kernels.render_gradients(
+            *(features, ray_features, edges, cutoffs, Decoders(*weights), ctx.opaque_end),
+            *(density, d_rendered.contiguous(), d_features, d_rays, d_decoders),
+        )
+        return None, None, d_features, d_rays if wants_rays else None, None, None, *d_decoders

@@ -1,0 +1,108 @@
+"""What every back end computes.
+
+Shapes: R rays, S samples a ray, N = R * S points, L levels, K decoders of hidden width H, and V ray features.
+Tensors are contiguous float32 unless said otherwise. `u` and `t` are the distances of `radnerf_ns.contraction`.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from torch import Tensor
+
+from radnerf_ns.kernels.hash_layout import HashLayout
+
+GEOMETRY = 16
+"""Outputs of a density MLP. The first is the log density, and the colour MLP reads them all."""
+MAX_LOG_DENSITY = 15.0
+"""Keeps the density finite."""
+MAX_THICKNESS = 16.0
+"""A sample this thick is opaque in float32. More would only magnify rounding errors in its gradient."""
+OPACITY, DEPTH, SPREAD, CHANNELS = 3, 4, 5, 6
+"""A rendered ray's channels: three of colour, then with weights w and midpoints u the sums of w, of w * u, and of
+w_i * w_j * |u_i - u_j| (Mip-NeRF 360's distortion, eq. 15)."""
+
+
+class Decoders(NamedTuple):
+    """Weights of K pairs of ReLU MLPs without biases, each stored as [K, inputs, outputs]."""
+
+    density_in: Tensor
+    """[K, 4 * L, H]"""
+    density_out: Tensor
+    """[K, H, GEOMETRY]"""
+    colour_in: Tensor
+    """[K, GEOMETRY + V, H]"""
+    colour_hidden: Tensor
+    """[K, H, H]"""
+    colour_out: Tensor
+    """[K, H, 3], followed by a sigmoid"""
+
+
+class Backend(ABC):
+    name: str
+    is_graph_safe = False
+    """Whether a training step can be recorded as a CUDA graph."""
+
+    @abstractmethod
+    def cast(self, lattices: Tensor, lenses: Tensor, c2w: Tensor, views: Tensor, xy: Tensor) -> tuple[Tensor, Tensor]:
+        """Origins [R, 3] and unit directions [R, 3] of the rays through points `xy` [R, 2] of images `views` [R].
+
+        `xy` runs from 0 to 1 across an image. View v has the pose `c2w[v]` [3, 4], and its camera-space directions
+        are interpolated in `lattices[lenses[v]]` [n, n, 3]. Indices are int64.
+        """
+
+    @abstractmethod
+    def sample(
+        self,
+        origins: Tensor,  # [R, 3]
+        directions: Tensor,  # [R, 3]
+        limits: Tensor,  # [R, 2], near and far t
+        jitter: Tensor,  # [R], from 0 to 1
+        grid: Tensor,  # [G, G, G], densities in contracted space
+        *,
+        samples: int,
+        probes: int,
+        floor: float,
+    ) -> tuple[Tensor, Tensor]:
+        """Edges [R, S + 1] in u of each ray's samples, and their contracted midpoints [R, S, 3].
+
+        The ray is cut into `probes` equal steps of u, and each takes the density of the grid's cell at its middle.
+        A step's mass is its rendering weight plus `floor / probes`. Edge i is quantile (i + jitter) / (S + 1).
+        """
+
+    @abstractmethod
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
+        """Features [L, N, 4] of `points` [N, 3] in the unit cube: trilinear in `table` [rows, 4], times their level's
+        weight [L]. Differentiable in the table, whose gradient is added to `table.grad`, and in the points.
+        """
+
+    @abstractmethod
+    def render(
+        self,
+        features: Tensor,  # [L, N, 4]
+        ray_features: Tensor,  # [R, V], the encoded direction and any appearance vector
+        edges: Tensor,  # [R, S + 1]
+        cutoffs: Tensor,  # [K, R]
+        decoders: Decoders,
+        *,
+        opaque_end: bool,
+    ) -> tuple[Tensor, Tensor]:
+        """Each decoder's rendering [K, R, CHANNELS], and its densities [K, R, S] per unit of u.
+
+        A sample whose weight is not above its ray's cutoff counts as empty, so a back end may skip it. A cutoff of 1
+        or more skips the ray, and its densities read 0. With `opaque_end` the last sample stops all light. The
+        rendering is differentiable in the features, the ray features and the decoders.
+        """
+
+    @abstractmethod
+    def update_table(
+        self,
+        table: Tensor,  # [rows, 4]
+        mean: Tensor,  # [rows, 4], Adam's first moment
+        square: Tensor,  # [rows, 4], its second
+        step_size: Tensor,  # [], with the bias correction
+        *,
+        betas: tuple[float, float],
+        eps: float,
+        weight_decay: float,
+    ) -> None:
+        """One AdamW step, in place, on the entries whose gradient is not zero. Clears `table.grad`."""
