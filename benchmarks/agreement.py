@@ -1,5 +1,6 @@
 """How far a back end's results lie from the reference's, forward and backward, on random inputs of awkward sizes."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from radnerf_ns.contraction import FAR
-from radnerf_ns.kernels import reference
+from radnerf_ns.kernels import load_backend, reference
 from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
 from radnerf_ns.kernels.interface import GEOMETRY, Backend, Decoders
 
@@ -27,7 +28,13 @@ class Case:
 def _cast(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     xy = torch.rand(case.rays, 2)
     xy[0] = torch.tensor([0.0, 1.0])
-    inputs = torch.rand(2, 5, 5, 3) + 1, torch.tensor([1, 0, 1]), torch.randn(3, 3, 4), torch.randint(3, [case.rays]), xy
+    inputs = (
+        torch.rand(2, 5, 5, 3) + 1,
+        torch.tensor([1, 0, 1]),
+        torch.randn(3, 3, 4),
+        torch.randint(3, [case.rays]),
+        xy,
+    )
     origins, directions = backend.cast(*(x.to(device) for x in inputs))
     return {"origins": origins, "directions": directions}
 
@@ -96,3 +103,33 @@ def relative_errors(backend: Backend, kernel: str, case: Case, device: str) -> d
     found = KERNELS[kernel](backend, case, device)
     with torch.no_grad():
         return {name: float((found[name].cpu() - x).norm() / x.norm().clamp(min=1e-30)) for name, x in expected.items()}
+
+
+CASES = {
+    "odd sizes": Case(),
+    "wide, opaque end": Case(rays=5, samples=64, decoders=1, width=64, opaque_end=True),
+    "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0),
+}
+
+
+def tolerance(backend: Backend, kernel: str, result: str) -> float:
+    """Half precision rounds to 1e-3, and flips a few ReLUs near zero, each of which changes a whole gradient term."""
+    in_half = {"triton": ("render",), "tcnn": ("render", "encode")}.get(backend.name, ())
+    if kernel not in in_half:
+        return 2e-5
+    return 2e-3 if not result.startswith("d_") else 3e-2 if backend.name == "triton" else 0.1
+
+
+def worst_error(backend: Backend, kernel: str, device: str) -> float:
+    """A kernel's largest error over all cases, as a share of its tolerance. NaN if any result is."""
+    shares = [
+        error / tolerance(backend, kernel, result)
+        for case in CASES.values()
+        for result, error in relative_errors(backend, kernel, case, device).items()
+    ]
+    return float(torch.tensor(shares).max())
+
+
+if __name__ == "__main__":
+    cuda = load_backend("triton", torch.device("cuda"))
+    sys.exit(not all(worst_error(cuda, kernel, "cuda") <= 1 for kernel in KERNELS))

@@ -35,6 +35,15 @@ def load_backend(name: BackendName, device: torch.device) -> Backend:
         raise InputError(f"The {name} back end needs {error.name}, which is not installed. Run: {remedy}") from error
 
 
+def backend_for(trained_with: BackendName, device: torch.device) -> BackendName:
+    """The back end to open a stored run with: its own, unless this machine lacks the device or the package."""
+    try:
+        load_backend(trained_with, device)
+    except InputError:
+        return "auto"
+    return trained_with
+
+
 def _runs_triton(device: torch.device) -> bool:
     is_turing_or_later = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 5)
     return is_turing_or_later and importlib.util.find_spec("triton") is not None

@@ -112,7 +112,10 @@ class _Render(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, kernels: Kernels, opaque_end: bool, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         features, ray_features, edges, cutoffs, *weights = inputs
-        rendered, density = edges.new_empty(*cutoffs.shape, CHANNELS), edges.new_empty(*cutoffs.shape, edges.shape[1] - 1)
+        rendered, density = (
+            edges.new_empty(*cutoffs.shape, CHANNELS),
+            edges.new_empty(*cutoffs.shape, edges.shape[1] - 1),
+        )
         kernels.render(features, ray_features, edges, cutoffs, Decoders(*weights), opaque_end, rendered, density)
         ctx.kernels, ctx.opaque_end = kernels, opaque_end
         ctx.save_for_backward(density, *inputs)

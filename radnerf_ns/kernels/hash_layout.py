@@ -35,5 +35,5 @@ class HashLayout(nn.Module):
             size = min(math.ceil(side**3 / 8) * 8, 2**log2_rows)
             extents.append((self.rows, size, side if side**3 <= size else 0))
             self.rows += size
-        self.register_buffer("scales", torch.tensor(scales, dtype=torch.float32), persistent=False)
-        self.register_buffer("extents", torch.tensor(extents, dtype=torch.int32), persistent=False)
+        self.register_buffer("scales", torch.tensor(scales, dtype=torch.float32))
+        self.register_buffer("extents", torch.tensor(extents, dtype=torch.int32))

@@ -10,6 +10,11 @@ from radnerf_ns.kernels.cpu import adam, encoding, rays, rendering
 from radnerf_ns.kernels.fused import FusedBackend, Kernels
 from radnerf_ns.kernels.interface import Decoders
 
+# torch counts physical cores and follows OMP_NUM_THREADS. Starting numba's pool can reset that count, so it is put back.
+_THREADS = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+numba.set_num_threads(_THREADS)
+torch.set_num_threads(_THREADS)
+
 
 def _as_arrays(argument: Any) -> Any:
     if isinstance(argument, Decoders):
@@ -22,10 +27,8 @@ def _as_arrays(argument: Any) -> Any:
 
 def _on_tensors(kernel: Callable[..., None]) -> Callable[..., None]:
     def run(*arguments: Any) -> None:
-        # numba's pool has a thread for each logical core; torch's count also follows OMP_NUM_THREADS.
-        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-        numba.set_num_threads(threads)
-        kernel(threads, *map(_as_arrays, arguments))
+        numba.set_num_threads(_THREADS)  # it is kept for each calling thread
+        kernel(_THREADS, *map(_as_arrays, arguments))
 
     return run
 

@@ -3,7 +3,19 @@
 import numpy as np
 from numba import prange
 
-from radnerf_ns.kernels.cpu.simd import LANES, absolute, any_nonzero, if_above, kernel, load, serial, share, sqrt, store, zeros
+from radnerf_ns.kernels.cpu.simd import (
+    LANES,
+    absolute,
+    any_nonzero,
+    if_above,
+    kernel,
+    load,
+    serial,
+    share,
+    sqrt,
+    store,
+    zeros,
+)
 
 _BLOCK = 512
 
@@ -29,7 +41,12 @@ def _update_lines(
             count += any_nonzero(load(gradient, line * LANES, LANES))
         for i in range(count):
             at = touched[i]
-            g, m, v, value = load(gradient, at, LANES), load(mean, at, LANES), load(square, at, LANES), load(table, at, LANES)
+            g, m, v, value = (
+                load(gradient, at, LANES),
+                load(mean, at, LANES),
+                load(square, at, LANES),
+                load(table, at, LANES),
+            )
             is_touched = if_above(absolute(g), 0.0, 1.0, 0.0)
             m += (g - m) * is_touched * (1 - betas[0])
             v += (g * g - v) * is_touched * (1 - betas[1])

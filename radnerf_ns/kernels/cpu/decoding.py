@@ -77,7 +77,9 @@ def read_features(features: np.ndarray, sample: int, into: np.ndarray, row: int)
 
 
 @inline
-def join_colour_input(geometry: np.ndarray, geometry_row: int, ray_features: np.ndarray, ray: int, into: np.ndarray, row: int) -> None:
+def join_colour_input(
+    geometry: np.ndarray, geometry_row: int, ray_features: np.ndarray, ray: int, into: np.ndarray, row: int
+) -> None:
     store(into, row * into.shape[1], load(geometry, geometry_row * GEOMETRY, GEOMETRY))
     for i in range(0, ray_features.shape[1], LANES):
         store(into, row * into.shape[1] + GEOMETRY + i, load(ray_features, ray * ray_features.shape[1] + i, LANES))

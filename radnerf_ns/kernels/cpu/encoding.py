@@ -144,7 +144,10 @@ def _scatter(
         for start in range(0, count if level_weights[level] else 0, _BLOCK):
             _find_corners(coordinates, start, scales[level], _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, count - start)):
-                gradient = load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES) * level_weights[level]
+                gradient = (
+                    load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES)
+                    * level_weights[level]
+                )
                 for corner in range(8):
                     at = offsets[corner, i]
                     store(d_table, at, load(d_table, at, FEATURES) + gradient * weights[corner, i])

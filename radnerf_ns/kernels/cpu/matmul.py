@@ -31,7 +31,9 @@ def aligned_zeros(rows: int, columns: int) -> np.ndarray:
 def _make_product(finish: int) -> Any:
     def make_columns(columns: int) -> Any:
         @inline
-        def fill(a: np.ndarray, strides: tuple[int, int], b: np.ndarray, out: np.ndarray, rows: int, depth: int) -> None:
+        def fill(
+            a: np.ndarray, strides: tuple[int, int], b: np.ndarray, out: np.ndarray, rows: int, depth: int
+        ) -> None:
             width = out.shape[1]
             for row in range(0, rows, TILE_ROWS):
                 for column in range(0, width, columns):

@@ -43,7 +43,11 @@ def cast(
             top = lattices[lens, y, x, axis] * (1 - right) + lattices[lens, y, x + 1, axis] * right
             bottom = lattices[lens, y + 1, x, axis] * (1 - right) + lattices[lens, y + 1, x + 1, axis] * right
             local = top * (1 - down) + bottom * down
-            dx, dy, dz = dx + c2w[view, 0, axis] * local, dy + c2w[view, 1, axis] * local, dz + c2w[view, 2, axis] * local
+            dx, dy, dz = (
+                dx + c2w[view, 0, axis] * local,
+                dy + c2w[view, 1, axis] * local,
+                dz + c2w[view, 2, axis] * local,
+            )
             origins[ray, axis] = c2w[view, axis, 3]
         scale = 1 / np.sqrt(dx * dx + dy * dy + dz * dz)
         directions[ray, 0], directions[ray, 1], directions[ray, 2] = dx * scale, dy * scale, dz * scale
@@ -114,14 +118,20 @@ def _sample_rays(
         # Each probe marks the first edge at or above it, and a running maximum fills the rest: no branch to mispredict.
         per_edge = below[probes] / float32(samples + 1)
         for j in range(0, probes, LANES):
-            store(slots, j, to_int(minimum(maximum(load(below, j, LANES) / per_edge + (1 - jitter[ray]), 0.0), samples + 1)))
+            store(
+                slots,
+                j,
+                to_int(minimum(maximum(load(below, j, LANES) / per_edge + (1 - jitter[ray]), 0.0), samples + 1)),
+            )
         probe_of_edge[:] = 0
         for j in range(probes):
             probe_of_edge[np.uint32(slots[j])] = j
         probe = np.uint32(0)
         for i in range(samples + 1):
             probe = max(probe, np.uint32(probe_of_edge[i]))
-            within = ((float32(i) + jitter[ray]) * per_edge - below[probe]) / (below[probe + np.uint32(1)] - below[probe])
+            within = ((float32(i) + jitter[ray]) * per_edge - below[probe]) / (
+                below[probe + np.uint32(1)] - below[probe]
+            )
             own_edges[i] = edges[ray, i] = start + step * (float32(probe) + within)
 
         for i in range(0, samples, LANES):

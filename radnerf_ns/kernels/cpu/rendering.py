@@ -17,10 +17,9 @@ from radnerf_ns.kernels.cpu.decoding import (
     run_density_backward,
     transposed_layers_of,
 )
-from radnerf_ns.kernels.cpu.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store, zeros
+from radnerf_ns.kernels.cpu.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store
 from radnerf_ns.kernels.hash_layout import FEATURES
 from radnerf_ns.kernels.interface import (
-    CHANNELS,
     DEPTH,
     GEOMETRY,
     MAX_LOG_DENSITY,
@@ -85,7 +84,9 @@ def _new_lists(samples: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @serial
-def _render_rays(first: int, last: int, k: int, rays: Rays, decoders: Decoders, rendered: np.ndarray, density: np.ndarray) -> None:
+def _render_rays(
+    first: int, last: int, k: int, rays: Rays, decoders: Decoders, rendered: np.ndarray, density: np.ndarray
+) -> None:
     features, ray_features, edges, cutoffs, opaque_end = rays
     samples, layers = density.shape[2], layers_of(decoders, k)
     tile = new_tile(_TILE_SAMPLES + samples, layers)
@@ -143,7 +144,13 @@ def render(
 
 @inline
 def _composite_backward(
-    kept: np.ndarray, start: int, end: int, upstream: np.ndarray, ray: int, colour: np.ndarray, d_log_density: np.ndarray
+    kept: np.ndarray,
+    start: int,
+    end: int,
+    upstream: np.ndarray,
+    ray: int,
+    colour: np.ndarray,
+    d_log_density: np.ndarray,
 ) -> None:
     """For one ray's rows: replaces `colour` by the gradient of its logits, and fills `d_log_density`."""
     opacity = depth = float32(0)
@@ -213,7 +220,11 @@ def _differentiate_rays(
         for j in range(count):
             for level in range(levels):
                 at = (level * points + owners[j] * samples + np.intp(kept[j, _SAMPLE])) * FEATURES
-                store(d_features, at, load(d_features, at, FEATURES) + load(inputs, (j * levels + level) * FEATURES, FEATURES))
+                store(
+                    d_features,
+                    at,
+                    load(d_features, at, FEATURES) + load(inputs, (j * levels + level) * FEATURES, FEATURES),
+                )
         count = 0
 
 
@@ -240,7 +251,9 @@ def _differentiate_part(
         gradients = layers_of(decoders, k)
         for gradient in gradients:
             gradient[:] = 0
-        _differentiate_rays(first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients)
+        _differentiate_rays(
+            first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients
+        )
         start = 0
         for layer, weights in enumerate(decoders):
             _add_unpadded(gradients[layer], partial_sums[start : start + weights.size].reshape(weights.shape)[k])
@@ -277,7 +290,9 @@ def render_gradients(
     for part in prange(threads):
         first, last = share(len(edges), np.intp(part), threads)
         rays = Rays(features, ray_features, edges, cutoffs, opaque_end)
-        _differentiate_part(first, last, rays, decoders, density, d_rendered, d_features, d_ray_features, partial_sums[part])
+        _differentiate_part(
+            first, last, rays, decoders, density, d_rendered, d_features, d_ray_features, partial_sums[part]
+        )
     _add_partial_sums(partial_sums, d_decoders)
 
 

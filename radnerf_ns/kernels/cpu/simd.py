@@ -60,7 +60,9 @@ def _address(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any
 def _call(builder: ir.IRBuilder, name: str, *operands: ir.Value) -> ir.Value:
     kind = operands[0].type
     signature = ir.FunctionType(kind, [kind] * len(operands))
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f32"), operands)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f32"), operands
+    )
 
 
 @intrinsic(prefer_literal=True)
@@ -94,7 +96,9 @@ def iota(_: Any) -> Any:
 @intrinsic
 def any_nonzero(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        bits = builder.bitcast(builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None)), ir.IntType(vector.lanes))
+        bits = builder.bitcast(
+            builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None)), ir.IntType(vector.lanes)
+        )
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(vector), generate
@@ -212,7 +216,9 @@ def product_tile(_: Any, a: Any, a_offset: Any, a_strides: Any, b: Any, b_offset
             column = builder.gep(left.data, [builder.add(arguments[1], builder.mul(loop.index, depth_stride))])
             for i, slot in enumerate(sums):
                 scalar = builder.load(builder.gep(column, [builder.mul(row_stride, cgutils.intp_t(i))]))
-                builder.store(_call(builder, "fmuladd", _splat(builder, scalar, vector.lanes), row, builder.load(slot)), slot)
+                builder.store(
+                    _call(builder, "fmuladd", _splat(builder, scalar, vector.lanes), row, builder.load(slot)), slot
+                )
         return context.make_tuple(builder, result, [builder.load(slot) for slot in sums])
 
     return result(a, types.intp, types.UniTuple(types.intp, 2), b, types.intp, types.intp, columns), generate

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from radnerf_ns.kernels import hash_layout
 
-_BLOCK = 128
+TUNE = {"block": 128, "warps": 4, "interleave": 1, "paired": 1}
 FEATURES = tl.constexpr(hash_layout.FEATURES)
 PRIME_Y, PRIME_Z = tl.constexpr(hash_layout.PRIME_Y), tl.constexpr(hash_layout.PRIME_Z)
 
@@ -20,16 +20,33 @@ def _split(coordinates, is_point, scale):
 
 
 @triton.jit
-def _locate(points, scales, extents, count, BLOCK: tl.constexpr):
-    """This program's points [BLOCK, 1], which exist, where their features lie, and their cells on its level."""
-    level, point = tl.program_id(1), tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[:, None]
+def _locate(points, scales, extents, count, LEVELS: tl.constexpr, BLOCK: tl.constexpr, PAIRED: tl.constexpr):
+    """This program's level, its points [BLOCK, 1], which exist, where their features lie, and their cells.
+
+    With PAIRED each point takes two rows, and the second starts one cell further in x.
+    """
+    if LEVELS:
+        level, block = tl.program_id(0) % LEVELS, tl.program_id(0) // LEVELS
+    else:
+        level, block = tl.program_id(1), tl.program_id(0)
+    row = block.to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    point = row // 2 if PAIRED else row
     is_point, scale = point < count, tl.load(scales + level)
     x, x_share = _split(points + 3 * point, is_point, scale)
     y, y_share = _split(points + 3 * point + 1, is_point, scale)
     z, z_share = _split(points + 3 * point + 2, is_point, scale)
+    if PAIRED:
+        x, x_share = x + (row % 2).to(tl.uint32), tl.where(row % 2 == 1, 1 - x_share, x_share)
     first, size, side = tl.load(extents + 3 * level), tl.load(extents + 3 * level + 1), tl.load(extents + 3 * level + 2)
     slots = (level.to(tl.int64) * count + point) * FEATURES + tl.arange(0, FEATURES)[None, :]
-    return point, is_point, slots, (x, y, z, first, size.to(tl.uint32), side.to(tl.uint32)), (x_share, y_share, z_share)
+    return (
+        level,
+        point,
+        is_point,
+        slots,
+        (x, y, z, first, size.to(tl.uint32), side.to(tl.uint32)),
+        (x_share, y_share, z_share),
+    )
 
 
 @triton.jit
@@ -48,9 +65,20 @@ def _corner(cells, shares, CORNER: tl.constexpr):
 
 
 @triton.jit
-def _gather(points, table, scales, extents, level_weights, features, count, BLOCK: tl.constexpr):
-    _, is_point, slots, cells, shares = _locate(points, scales, extents, count, BLOCK)
-    level_weight, value = tl.load(level_weights + tl.program_id(1)), tl.zeros((BLOCK, FEATURES), tl.float32)
+def _gather(
+    points,
+    table,
+    scales,
+    extents,
+    level_weights,
+    features,
+    count,
+    LEVELS: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PAIRED: tl.constexpr,
+):
+    level, _, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
+    level_weight, value = tl.load(level_weights + level), tl.zeros((BLOCK, FEATURES), tl.float32)
     if level_weight != 0:
         for corner in tl.static_range(8):
             offsets, a, b, c = _corner(cells, shares, corner)
@@ -59,19 +87,42 @@ def _gather(points, table, scales, extents, level_weights, features, count, BLOC
 
 
 @triton.jit
-def _scatter(points, scales, extents, level_weights, d_features, d_table, count, BLOCK: tl.constexpr):
-    _, is_point, slots, cells, shares = _locate(points, scales, extents, count, BLOCK)
-    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + tl.program_id(1))
+def _scatter(
+    points,
+    scales,
+    extents,
+    level_weights,
+    d_features,
+    d_table,
+    count,
+    LEVELS: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PAIRED: tl.constexpr,
+):
+    level, _, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
+    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + level)
     is_live = tl.sum(tl.abs(gradient), 1)[:, None] != 0  # the same across a row, so sm_90 adds it in one instruction
-    for corner in tl.static_range(8):
+    for corner in tl.static_range(0, 8, 2 if PAIRED else 1):
         offsets, a, b, c = _corner(cells, shares, corner)
         tl.atomic_add(d_table + offsets, gradient * (a * b * c), is_live, sem="relaxed")
 
 
 @triton.jit
-def _add_slopes(points, table, scales, extents, level_weights, d_features, d_points, count, BLOCK: tl.constexpr):
-    point, is_point, slots, cells, shares = _locate(points, scales, extents, count, BLOCK)
-    gain = tl.load(level_weights + tl.program_id(1)) * tl.load(scales + tl.program_id(1))
+def _add_slopes(
+    points,
+    table,
+    scales,
+    extents,
+    level_weights,
+    d_features,
+    d_points,
+    count,
+    LEVELS: tl.constexpr,
+    BLOCK: tl.constexpr,
+    PAIRED: tl.constexpr,
+):
+    level, point, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
+    gain = tl.load(level_weights + level) * tl.load(scales + level)
     gradient = tl.load(d_features + slots, is_point, 0) * gain
     dx, dy, dz = tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32)
     for corner in tl.static_range(8):
@@ -87,7 +138,12 @@ def _add_slopes(points, table, scales, extents, level_weights, d_features, d_poi
 
 def _launch(kernel: triton.JITFunction, features: Tensor, *arguments: Tensor) -> None:
     levels, count, _ = features.shape
-    kernel[triton.cdiv(count, _BLOCK), levels](*arguments, count, _BLOCK)
+    paired = kernel is _scatter and TUNE["paired"]
+    inter = kernel is _scatter and TUNE["interleave"]
+    blocks = triton.cdiv(count * (1 + paired), TUNE["block"])
+    kernel[(blocks * levels,) if inter else (blocks, levels)](
+        *arguments, count, levels * inter, TUNE["block"], paired, num_warps=TUNE["warps"]
+    )
 
 
 def encode(*arguments: Tensor) -> None:

@@ -14,7 +14,10 @@ def _cast(lattices, lenses, c2w, views, xy, origins, directions, rays, CELLS: tl
     is_ray, is_value = ray < rays, (ray < rays) & (axis < 3)
     view = tl.load(views + ray, is_ray, 0)
     x, y = tl.load(xy + 2 * ray, is_ray, 0) * CELLS, tl.load(xy + 2 * ray + 1, is_ray, 0) * CELLS
-    column, row = tl.minimum(tl.maximum(x.to(tl.int32), 0), CELLS - 1), tl.minimum(tl.maximum(y.to(tl.int32), 0), CELLS - 1)
+    column, row = (
+        tl.minimum(tl.maximum(x.to(tl.int32), 0), CELLS - 1),
+        tl.minimum(tl.maximum(y.to(tl.int32), 0), CELLS - 1),
+    )
     right, down = x - column, y - row
     corner = lattices + ((tl.load(lenses + view) * (CELLS + 1) + row) * (CELLS + 1) + column) * 3
     pose = c2w + view * 12 + axis * 4
@@ -28,7 +31,9 @@ def _cast(lattices, lenses, c2w, views, xy, origins, directions, rays, CELLS: tl
     tl.store(directions + ray * 3 + axis, direction / tl.sqrt(tl.sum(direction * direction, 1))[:, None], is_value)
 
 
-def cast(lattices: Tensor, lenses: Tensor, c2w: Tensor, views: Tensor, xy: Tensor, origins: Tensor, directions: Tensor) -> None:
+def cast(
+    lattices: Tensor, lenses: Tensor, c2w: Tensor, views: Tensor, xy: Tensor, origins: Tensor, directions: Tensor
+) -> None:
     _cast[(triton.cdiv(len(xy), _BLOCK),)](
         lattices, lenses, c2w, views, xy, origins, directions, len(xy), lattices.shape[1] - 1, _BLOCK
     )
@@ -88,7 +93,11 @@ def _place_edges(
     for bit in tl.static_range(LOG2_PROBES - 1, -1, -1):
         value = tl.gather(above, found + ((1 << bit) - 1), 0)
         is_past = value < quantile
-        found, low, high = found + tl.where(is_past, 1 << bit, 0), tl.where(is_past, value, low), tl.where(is_past, high, value)
+        found, low, high = (
+            found + tl.where(is_past, 1 << bit, 0),
+            tl.where(is_past, value, low),
+            tl.where(is_past, high, value),
+        )
     within = (quantile - low) / tl.maximum(high - low, 1e-12)  # the padding has no mass
     tl.store(edges + ray * (SAMPLES + 1) + edge, start + step * (found + within), edge <= SAMPLES)
 
@@ -119,4 +128,6 @@ def sample(
     rays, samples, _ = points.shape
     sizes = len(grid), samples, probes, (probes - 1).bit_length(), triton.next_power_of_2(samples + 1)
     _place_edges[(rays,)](origins, directions, limits, jitter, grid, edges, floor, *sizes, num_warps=1)
-    _place_points[(triton.cdiv(rays * samples, _BLOCK),)](origins, directions, edges, points, rays * samples, samples, _BLOCK)
+    _place_points[(triton.cdiv(rays * samples, _BLOCK),)](
+        origins, directions, edges, points, rays * samples, samples, _BLOCK
+    )

@@ -124,7 +124,9 @@ def _forward(
         if tl.min(cutoff) < 1:
             row_ray, is_row, slots = _rows(tile, rays, RAYS, PADDED, SAMPLES, INPUTS)
             _, geometry, density = _run_density(_half(tl.load(features + slots, is_row, 0)), layers, RAYS, PADDED)
-            weight, middle, step, _thickness, _light = _weigh(density, edges, ray, is_sample, cutoff, SAMPLES, OPAQUE_END)
+            weight, middle, step, _thickness, _light = _weigh(
+                density, edges, ray, is_sample, cutoff, SAMPLES, OPAQUE_END
+            )
             if tl.max(weight) > 0:
                 view = _half(tl.load(ray_features + row_ray * VIEW + tl.arange(0, VIEW)[None, :], is_row, 0))
                 _first, _second, rgb = _run_colour(geometry, view, layers)
@@ -165,11 +167,17 @@ def _backward(
         hidden, geometry, density = _run_density(inputs, layers, RAYS, PADDED)
         first, second, rgb = _run_colour(geometry, view, layers)
         cutoff = tl.load(cutoffs + k * rays + ray, is_ray, 1)
-        weight, middle, step, thickness, light = _weigh(density, edges, ray, is_ray & (sample < SAMPLES), cutoff, SAMPLES, OPAQUE_END)
+        weight, middle, step, thickness, light = _weigh(
+            density, edges, ray, is_ray & (sample < SAMPLES), cutoff, SAMPLES, OPAQUE_END
+        )
 
         d_rgb = tl.load(d_rendered + (k * rays + row_ray) * CHANNELS + channel, is_row & (channel < 3), 0) * scale
         upstream, moment = d_rendered + (k * rays + ray) * CHANNELS, weight * middle
-        distance = middle * (2 * _before(weight) - tl.sum(weight, 1)[:, None]) + tl.sum(moment, 1)[:, None] - 2 * _before(moment)
+        distance = (
+            middle * (2 * _before(weight) - tl.sum(weight, 1)[:, None])
+            + tl.sum(moment, 1)[:, None]
+            - 2 * _before(moment)
+        )
         d_weight = tl.load(upstream + OPACITY, is_ray, 0) + tl.load(upstream + DEPTH, is_ray, 0) * middle
         d_weight += tl.load(upstream + SPREAD, is_ray, 0) * 2 * (distance + weight * step / 3)
         d_weight = d_weight * scale + tl.reshape(tl.sum(d_rgb * rgb, 1), (RAYS, PADDED))
@@ -185,8 +193,12 @@ def _backward(
         d_geometry_in = tl.dot(tl.trans(geometry), d_first, d_geometry_in)
         d_view_in = tl.dot(tl.trans(view), d_first, d_view_in)
         if WANTS_RAYS:
-            tl.atomic_add(d_ray_features + view_slots, tl.dot(d_first, tl.trans(layers[3])) / scale, is_row, sem="relaxed")
-        d_geometry = tl.where(tl.arange(0, GEOMETRY)[None, :] == 0, tl.reshape(d_log_density, (RAYS * PADDED,))[:, None], 0.0)
+            tl.atomic_add(
+                d_ray_features + view_slots, tl.dot(d_first, tl.trans(layers[3])) / scale, is_row, sem="relaxed"
+            )
+        d_geometry = tl.where(
+            tl.arange(0, GEOMETRY)[None, :] == 0, tl.reshape(d_log_density, (RAYS * PADDED,))[:, None], 0.0
+        )
         d_geometry = _half(tl.dot(d_first, tl.trans(layers[2]), d_geometry))
         d_density_out = tl.dot(tl.trans(hidden), d_geometry, d_density_out)
         d_hidden = _back_through(d_geometry, layers[1], hidden)
@@ -194,13 +206,18 @@ def _backward(
         d_inputs = tl.dot(d_hidden, tl.trans(layers[0])) * (1 / scale)
         tl.atomic_add(d_features + slots, d_inputs, is_row & (row_weight > 0), sem="relaxed")
 
-    sums, into = (d_density_in, d_density_out, d_geometry_in, d_view_in, d_colour_hidden), _layer_addresses(d_decoders, k, INPUTS, VIEW, WIDTH)
+    sums, into = (
+        (d_density_in, d_density_out, d_geometry_in, d_view_in, d_colour_hidden),
+        _layer_addresses(d_decoders, k, INPUTS, VIEW, WIDTH),
+    )
     for layer in tl.static_range(5):
         tl.atomic_add(into[layer], sums[layer] / scale, sem="relaxed")
     tl.atomic_add(into[5], d_colour_out / scale, channel < 3, sem="relaxed")
 
 
-def _plan(features: Tensor, ray_features: Tensor, cutoffs: Tensor, decoders: Decoders, tuning: dict) -> tuple[tuple[int, int], tuple[int, ...]]:
+def _plan(
+    features: Tensor, ray_features: Tensor, cutoffs: Tensor, decoders: Decoders, tuning: dict
+) -> tuple[tuple[int, int], tuple[int, ...]]:
     """The launch grid, and the sizes that both kernels take."""
     count, rays = cutoffs.shape
     samples = features.shape[1] // rays
@@ -244,4 +261,6 @@ def render_gradients(
     scale = _LARGEST_UPSTREAM / d_rendered.abs().max().clamp(min=1e-30)
     inputs = features, ray_features, edges, cutoffs, tuple(decoders), d_rendered, scale
     outputs = d_features, d_ray_features, tuple(d_decoders)
-    _backward[grid](*inputs, *outputs, *sizes, opaque_end, len(d_ray_features) > 0, num_warps=BACKWARD["warps"], num_stages=1)
+    _backward[grid](
+        *inputs, *outputs, *sizes, opaque_end, len(d_ray_features) > 0, num_warps=BACKWARD["warps"], num_stages=1
+    )

@@ -1,0 +1,55 @@
+"""Running the commands that users type, and reading what they leave."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Finished:
+    output: str
+    peak_gb: float
+
+    def last_json(self) -> Any:
+        return json.loads(next(line for line in reversed(self.output.splitlines()) if line.startswith("{")))
+
+
+def run(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Finished:
+    """Runs a command to its end, and stops with its output if it fails."""
+    with TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=log, stderr=log, env={**os.environ, **(environment or {})}
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        sys.exit(f"{output}\nFailed: {' '.join(map(str, command))}")
+    return Finished(output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def module(name: str) -> list[object]:
+    """The start of a command that runs a module in this environment, whatever is on the PATH."""
+    return [sys.executable, "-m", name]
+
+
+def train(capture: Path, folder: Path, name: str, *options: object) -> tuple[Path, Finished]:
+    """`ns-train rad-nerf` into `folder`. Returns the run's config.yml too."""
+    place = "--output-dir", folder, "--experiment-name", name, "--timestamp", "run"
+    finished = run([*module("nerfstudio.scripts.train"), "rad-nerf", "--data", capture, *place, *options])
+    return folder / name / "rad-nerf" / "run" / "config.yml", finished
+
+
+def evaluate(config: Path, environment: Mapping[str, str] | None = None) -> tuple[dict[str, float], Finished]:
+    """`ns-eval`, which leaves its pictures beside the config. Returns the scores too."""
+    scores = config.parent / "scores.json"
+    outputs = "--output-path", scores, "--render-output-path", config.parent / "pictures"
+    finished = run([*module("nerfstudio.scripts.eval"), "--load-config", config, *outputs], environment)
+    return json.loads(scores.read_text())["results"], finished

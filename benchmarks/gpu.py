@@ -1,0 +1,114 @@
+"""The GPU checklist: kernels against the reference, a run's whole life, and speed beside the other back ends."""
+
+import copy
+import importlib.util
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+import tyro
+from nerfstudio.cameras.cameras import Cameras
+from rich.console import Console
+from rich.markup import escape
+from rich.table import Table
+
+from benchmarks import agreement, commands
+from benchmarks.timing import frame_seconds, seconds_each
+from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.synth import write_scene
+from radnerf_ns.kernels import BackendName, load_backend
+from radnerf_ns.methods import rad_nerf
+
+Row = tuple[str, str, bool | None]
+"""What was measured, the result, and whether it passed, if it is a check."""
+
+_RAYS, _SAMPLES, _LOG2_ROWS, _FRAME = 8192, 32, 19, 800
+_SETTLING_STEPS = 500
+"""Steps before timing: an untrained field has nothing to skip."""
+
+
+def checklist(captures: tyro.conf.Positional[tuple[Path, ...]] = (), seconds: float = 3) -> None:
+    """Runs the checklist and prints one table.
+
+    Args:
+        captures: Captures to score after `seconds` of training. The first is also timed. By default a procedural one.
+        seconds: Their training budget.
+    """
+    backends: list[BackendName] = ["triton", "tcnn"] if importlib.util.find_spec("tinycudann") else ["triton"]
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_scene(folder / "procedural")
+        captures = captures or (folder / "procedural",)
+        with ThreadPoolExecutor() as pool:  # nothing here is timed
+            checks = _kernels(backends), _sanitizer(), _life_of_a_run(folder / "procedural", folder)
+            rows = [row for part in pool.map(list, checks) for row in part]
+        rows += _speed(captures[0], [*backends, "torch"])
+        for index, capture in enumerate(captures):
+            config, _ = commands.train(capture, folder, f"timed-{index}", "--max-seconds", seconds)
+            rows.append((f"{capture.name} after {seconds:g} s", f"{commands.evaluate(config)[0]['psnr']:.2f} dB", None))
+    table = Table("", "result", "", title=f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    for what, result, passed in rows:
+        table.add_row(escape(what), result, {True: "pass", False: "FAIL", None: ""}[passed])
+    Console(width=120).print(table)
+    sys.exit(any(passed is False for *_, passed in rows))
+
+
+def _kernels(backends: list[BackendName]) -> Iterator[Row]:
+    for name in backends:
+        for kernel in agreement.KERNELS:
+            error = agreement.worst_error(load_backend(name, torch.device("cuda")), kernel, "cuda")
+            yield f"{name} {kernel}", f"{error:.2f} of its tolerance", error <= 1
+
+
+def _sanitizer() -> Iterator[Row]:
+    if not shutil.which("compute-sanitizer"):
+        yield "compute-sanitizer", "not installed, so not run", None
+        return
+    # Without torch's pool each tensor is its own allocation, so an overrun has nowhere to hide.
+    command = ["compute-sanitizer", *commands.module("benchmarks.agreement")]
+    summary = commands.run(command, {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}).output.splitlines()[-1]
+    yield "compute-sanitizer memcheck", summary.strip("= "), summary.endswith(" 0 errors")
+
+
+def _life_of_a_run(capture: Path, folder: Path) -> Iterator[Row]:
+    first, _ = commands.train(capture, folder, "first", "--max-num-iterations", 100)
+    resume = "--load-dir", first.parent / "nerfstudio_models"
+    second, _ = commands.train(capture, folder, "second", "--max-num-iterations", 1000, *resume)
+    before, after = (commands.evaluate(config)[0]["psnr"] for config in (first, second))
+    yield "100 steps, then resumed to 1,000", f"{before:.2f} dB, then {after:.2f} dB", after > before + 1
+    on_cpu = commands.evaluate(second, {"CUDA_VISIBLE_DEVICES": ""})[0]["psnr"]
+    yield "the same run opened on the CPU", f"{on_cpu - after:+.4f} dB", abs(on_cpu - after) <= 0.05
+
+
+def _speed(capture: Path, backends: list[BackendName]) -> Iterator[Row]:
+    times = {name: _time_backend(capture, name) for name in backends}
+    for what, ours in times["triton"].items():
+        for name in backends:
+            yield f"{what}, {name}", f"{times[name][what] * 1e3:.2f} ms, {times[name][what] / ours:.1f}x", None
+
+
+def _time_backend(capture: Path, backend: BackendName) -> dict[str, float]:
+    config = copy.deepcopy(rad_nerf.config.pipeline)
+    config.datamanager.data, config.datamanager.train_num_rays_per_batch = capture, _RAYS
+    config.model.backend, config.model.num_samples, config.model.log2_rows = backend, _SAMPLES, _LOG2_ROWS
+    torch.manual_seed(0)
+    pipeline = config.setup(device="cuda")
+    pipeline.prepare_training(Budget(_SETTLING_STEPS, None), seed=0)
+    for step in range(_SETTLING_STEPS):
+        pipeline.train_step(step, 0)
+    step_time = seconds_each(lambda step: pipeline.train_step(step, 0), range(_SETTLING_STEPS, _SETTLING_STEPS + 200))
+    poses = pipeline.datamanager.eval_dataset.cameras.camera_to_worlds[:8]
+    cameras = Cameras(poses, float(_FRAME), float(_FRAME), _FRAME / 2, _FRAME / 2)
+    return {
+        f"step of {_RAYS * _SAMPLES:,} samples": step_time,
+        f"{_FRAME}x{_FRAME} picture": frame_seconds(pipeline.model, cameras, fused_only=True),
+        f"{_FRAME}x{_FRAME}, all outputs": frame_seconds(pipeline.model, cameras, fused_only=False),
+    }
+
+
+if __name__ == "__main__":
+    tyro.cli(checklist)

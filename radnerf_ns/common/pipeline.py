@@ -1,0 +1,62 @@
+"""What the trainer asks of a method's pipeline, and the format of its checkpoints."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from nerfstudio.pipelines.base_pipeline import VanillaPipeline
+from torch import Tensor
+
+from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class SteppingPipeline(VanillaPipeline):
+    """A pipeline that takes whole training steps itself, so that it can fuse them or replay them as a graph."""
+
+    seconds_trained = 0.0
+    rays_trained = 0
+
+    @abstractmethod
+    def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
+        """Loads what training needs. Returns the budget, chosen here if none was asked for, and the optimisers."""
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Compiles whatever a step or a rendering needs, and leaves the weights as they are."""
+
+    @abstractmethod
+    def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
+        """Updates the weights. Returns `psnr`, each loss as `NAME_loss`, and any other scalars to log."""
+
+    def get_extra_state(self) -> dict[str, Any]:
+        # Stock commands hand a pipeline nothing but its state dict, so the version lives there.
+        return {
+            "format_version": FORMAT_VERSION,
+            "seconds_trained": self.seconds_trained,
+            "rays_trained": self.rays_trained,
+        }
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.seconds_trained, self.rays_trained = state["seconds_trained"], state["rays_trained"]
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool | None = None) -> None:
+        """Loads all of a checkpoint or refuses it. nerfstudio would load whatever fits and say nothing."""
+        version = state_dict.get("_extra_state", {}).get("format_version")
+        if version is None:
+            raise InputError("This checkpoint was not written by radnerf-ns. Name one from a run of this method.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"This checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade radnerf-ns."
+            )
+        try:
+            super().load_state_dict(state_dict, strict=True)
+        except RuntimeError as error:
+            differences = "\n".join(str(error).splitlines()[1:4])
+            raise InputError(
+                f"This checkpoint is of another model:\n{differences}\nUse the capture and options of its config.yml."
+            ) from error

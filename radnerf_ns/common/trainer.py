@@ -1,0 +1,210 @@
+"""nerfstudio's trainer, with a budget in steps or seconds, a device that exists, and checkpoints that stay whole."""
+
+import math
+import os
+import shlex
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import torch
+from nerfstudio.configs.base_config import MachineConfig
+from nerfstudio.engine.optimizers import Optimizers
+from nerfstudio.engine.trainer import Trainer, TrainerConfig
+from nerfstudio.utils import writer
+from nerfstudio.utils.misc import step_check
+from nerfstudio.utils.rich_utils import CONSOLE
+from rich.markup import escape
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from tyro.conf import Suppress
+
+from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.pipeline import SteppingPipeline
+
+
+@dataclass
+class AutoMachineConfig(MachineConfig):
+    """The machine to train on."""
+
+    device_type: Literal["auto", "cpu", "cuda", "mps"] = "auto"  # type: ignore[assignment]
+    """auto is cuda where there is a card, else cpu."""
+
+
+@dataclass
+class BudgetTrainerConfig(TrainerConfig):
+    """A training run."""
+
+    _target: type = field(default_factory=lambda: BudgetTrainer)
+    machine: AutoMachineConfig = field(default_factory=AutoMachineConfig)
+    max_num_iterations: int | None = None  # type: ignore[assignment]
+    """Stop after this many steps. With neither limit, the count follows the capture and the device."""
+    max_seconds: float | None = None
+    """Stop after this many seconds of training steps. Schedules follow whichever limit is further along."""
+    # The pipeline takes whole steps, so these stock options would do nothing.
+    optimizers: Suppress[dict[str, Any]] = field(default_factory=dict)
+    gradient_accumulation_steps: Suppress[dict[str, int]] = field(default_factory=dict)
+    mixed_precision: Suppress[bool] = False
+    use_grad_scaler: Suppress[bool] = False
+    log_gradients: Suppress[bool] = False
+    load_scheduler: Suppress[bool] = False
+
+    def print_to_terminal(self) -> None:
+        """Nothing: a hundred lines of defaults would bury what the run found. They are in config.yml."""
+
+    def save_config(self) -> None:
+        """Written by the trainer once set-up has resolved it, so that refused input leaves no empty run behind."""
+
+    def setup(self, **kwargs: Any) -> Any:
+        if self.machine.num_devices * self.machine.num_machines != 1:
+            raise InputError(f"{self.method_name} trains on one device. Leave out num-devices and num-machines.")
+        if not all(limit is None or limit >= 0 for limit in (self.max_num_iterations, self.max_seconds)):
+            raise InputError("max-num-iterations and max-seconds cannot be negative.")
+        if self.machine.device_type == "auto":
+            self.machine.device_type = "cuda" if torch.cuda.is_available() else "cpu"
+        elif not getattr(torch, self.machine.device_type).is_available():
+            raise InputError(f"torch finds no {self.machine.device_type} device. Leave out --machine.device-type.")
+        self.output_dir = self.output_dir.resolve()
+        return super().setup(**kwargs)
+
+
+class BudgetTrainer(Trainer):
+    config: BudgetTrainerConfig
+    pipeline: SteppingPipeline
+
+    def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
+        super().setup(test_mode)
+        self.config.load_step = None  # or ns-eval would look in this run for the step that it resumed from
+        TrainerConfig.save_config(self.config)
+
+    def setup_optimizers(self) -> Optimizers:
+        limits = self.config.max_num_iterations, self.config.max_seconds
+        asked = None if limits == (None, None) else Budget(*limits)
+        self.base_dir.mkdir(parents=True, exist_ok=True)
+        optimizers = Optimizers({}, {})
+        self.budget, optimizers.optimizers = self.pipeline.prepare_training(asked, self.config.machine.seed)
+        self.config.max_num_iterations = self.budget.steps
+        return optimizers
+
+    def train(self) -> None:
+        outputs = self.pipeline.datamanager.train_dataparser_outputs
+        outputs.save_dataparser_transform(self.base_dir / "dataparser_transforms.json")
+        self.pipeline.train()
+        with self.train_lock:
+            self.pipeline.warm_up()
+        self._init_viewer_state()
+        self.stop_training, self.step = False, self._start_step
+        columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+        with self._stopping_on_signals() as signals, Progress(*columns, console=CONSOLE, refresh_per_second=2) as bar:
+            task = bar.add_task("", total=1)
+            while self._progress() < 1 and not self.stop_training:
+                if self.training_state == "paused":
+                    time.sleep(0.01)
+                else:
+                    summary = self._train_stretch()
+                    bar.update(task, completed=self._progress(), description=summary)
+            self.save_checkpoint(self.step - 1)
+        self._finish(signals)
+
+    def _progress(self) -> float:
+        return self.budget.progress(self.step, self.pipeline.seconds_trained)
+
+    def _train_stretch(self) -> str:
+        """Steps up to the next log line. Only reading that line waits for the device, so it is timed too."""
+        first, seconds_before = self.step, self.pipeline.seconds_trained
+        with self.train_lock:
+            start = time.perf_counter()
+            while True:
+                logged = self.pipeline.train_step(self.step, self._progress())
+                self.step += 1
+                self.pipeline.seconds_trained = seconds_before + time.perf_counter() - start
+                if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1:
+                    break
+            values = dict(zip(logged, torch.stack(list(logged.values())).tolist(), strict=True))
+            seconds = time.perf_counter() - start
+            self.pipeline.seconds_trained = seconds_before + seconds
+        rays = (self.step - first) * self.pipeline.datamanager.get_train_rays_per_batch()
+        self.pipeline.rays_trained += rays
+        rays_per_second = rays / seconds
+        self._log(values, rays_per_second)
+        self._update_viewer_state(self.step)
+        for step in range(first + 1, self.step + 1):
+            if self.pipeline.datamanager.eval_dataset:
+                with self.train_lock:
+                    self.eval_iteration(step)
+        if any(step_check(step, self.config.steps_per_save) for step in range(first + 1, self.step + 1)):
+            self.save_checkpoint(self.step - 1)
+        writer.write_out_storage()
+        losses = ", ".join(f"{name[:-5]} {value:.1e}" for name, value in values.items() if name.endswith("_loss"))
+        return f"step {self.step:,}, {rays_per_second:,.0f} rays/s, {values['psnr']:.1f} dB\n{losses}"
+
+    def _log(self, values: dict[str, float], rays_per_second: float) -> None:
+        losses = {name: value for name, value in values.items() if name.endswith("_loss")}
+        total = sum(losses.values())
+        if not math.isfinite(total):
+            raise InputError(
+                f"The loss is not finite at step {self.step}, so training stops and saves nothing more. "
+                "Lower any learning rate or loss weight that you raised."
+            )
+        writer.put_scalar("Train Loss", total, self.step)
+        writer.put_dict("Train Loss Dict", losses, self.step)
+        writer.put_dict("Train Metrics Dict", {k: v for k, v in values.items() if k not in losses}, self.step)
+        writer.put_time(writer.EventName.TRAIN_RAYS_PER_SEC, rays_per_second, self.step)
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[list[int]]:
+        """Turns Ctrl-C and SIGTERM into a stop between steps, and lists those that came."""
+        received: list[int] = []
+
+        def stop(number: int, _: Any) -> None:
+            received.append(number)
+            self.stop_training = True
+
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        previous = {number: signal.signal(number, stop) for number in numbers}
+        try:
+            yield received
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def save_checkpoint(self, step: int) -> None:
+        """Writes the state after `step`, which is -1 before the first, and only then removes older checkpoints."""
+        state = {
+            "step": step,
+            "pipeline": self.pipeline.state_dict(),
+            "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()},
+            "scalers": {},
+        }
+        self.checkpoint_dir.mkdir(parents=True, exist_ok=True)
+        path = self.checkpoint_dir / f"step-{max(step, 0):09d}.ckpt"
+        partial = self.base_dir / "checkpoint.partial"  # outside the folder, where any stray file breaks loading
+        with partial.open("wb") as file:
+            torch.save(state, file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+        if self.config.save_only_latest_checkpoint:
+            for older in set(self.checkpoint_dir.glob("*.ckpt")) - {path}:
+                older.unlink()
+
+    def _finish(self, signals: list[int]) -> None:
+        self.training_state = "completed"
+        run, checkpoints = (shlex.quote(str(path)) for path in (self.base_dir / "config.yml", self.checkpoint_dir))
+        lines = [
+            f"Trained {self.step:,} steps in {self.pipeline.seconds_trained:.1f} s. Next:",
+            f"  ns-eval --load-config {run}",
+            f"  ns-viewer --load-config {run} --viewer.websocket-host 127.0.0.1",
+        ]
+        if self._progress() < 1:
+            lines.append(f"To go on, repeat the training command with --load-dir {checkpoints}")
+        CONSOLE.print(escape("\n".join(lines)), soft_wrap=True, highlight=False, emoji=False)
+        if signals:
+            raise SystemExit(128 + signals[0])
+        is_watched = self.config.is_viewer_enabled() and self.viewer_state.viser_server.get_clients()
+        if is_watched and not self.config.viewer.quit_on_train_completion:
+            self._train_complete_viewer()

@@ -1,0 +1,164 @@
+"""The Rad-NeRF field: one hash grid, K decoders and a gate. Rays are sampled once, encoded once and decoded K times."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from radnerf_ns import harmonics
+from radnerf_ns.bounds import Bounds
+from radnerf_ns.contraction import FAR, contract, t_from_u
+from radnerf_ns.gate import Gate, GateConfig
+from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
+from radnerf_ns.kernels.interface import DEPTH, GEOMETRY, OPACITY, Backend, Decoders
+from radnerf_ns.kernels.reference import geometry_from_features
+from radnerf_ns.losses import fuse
+from radnerf_ns.sampler import GridSampler, Samples
+
+LEVELS, COARSEST = 8, 16
+CUTOFF = 1e-3
+"""A sample that adds less than this to a pixel, a quarter of an 8-bit step, counts as empty."""
+_MIN_OPACITY = 0.1
+"""A ray with less has hit nothing, and has no depth or normal."""
+
+
+@dataclass
+class FieldConfig:
+    """The field's shape. What is None is chosen from the capture when training starts, and stored with the run."""
+
+    num_decoders: int = 2
+    """K, the number of decoders that share the hash grid."""
+    hidden_width: Literal[16, 32, 64, 128] = 32
+    """Width of the decoders' hidden layers."""
+    log2_rows: int | None = None
+    """Each level of the hash grid has at most 2 to this many rows. Follows the number of pixels."""
+    finest_resolution: int | None = None
+    """Cells across the finest level. Follows the size of a pixel on the scene's surfaces."""
+    num_samples: int | None = None
+    """Samples a ray. Follows the device and the budget."""
+    background: Literal["scene", "blank", "transparent"] | None = None
+    """What lies behind the subject: more of the scene, one flat colour, or alpha. Follows the photographs."""
+    gate: GateConfig = field(default_factory=GateConfig)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendering:
+    """What K decoders make of R rays."""
+
+    rendered: Tensor
+    """[K, R, CHANNELS], as `kernels.interface` lays it out."""
+    scores: Tensor
+    """[K, R], the gate's."""
+    fused: Tensor
+    """[R, CHANNELS]"""
+    samples: Samples
+    density: Tensor
+    """[K, R, S]"""
+
+
+class Field(nn.Module):
+    """Rays, distances and normals are in the cameras' frame; `centre` and `radius` map it to the field's own."""
+
+    centre: Tensor
+    radius: Tensor
+    near: Tensor
+    ground: Tensor
+    """[3], the colour behind everything."""
+    level_weights: Tensor
+    harmonics: Tensor
+
+    def __init__(self, config: FieldConfig, backend: Backend) -> None:
+        super().__init__()
+        assert config.log2_rows and config.finest_resolution and config.num_samples, "sizes are chosen first"
+        self.config, self.backend = config, backend
+        self.layout = HashLayout(
+            levels=LEVELS, log2_rows=config.log2_rows, coarsest=COARSEST, finest=config.finest_resolution
+        )
+        self.table = nn.Parameter(torch.empty(self.layout.rows, FEATURES).uniform_(-1e-4, 1e-4))
+        self.decoders = nn.ParameterDict(_initial_decoders(config.num_decoders, config.hidden_width)._asdict())
+        self.gate = Gate(config.gate, config.num_decoders)
+        self.sampler = GridSampler(backend, config.num_samples)
+        self.register_buffer("centre", torch.zeros(3))
+        self.register_buffer("radius", torch.ones(()))
+        self.register_buffer("near", torch.zeros(()))
+        self.register_buffer("ground", torch.ones(3))
+        self.register_buffer("level_weights", torch.ones(LEVELS))
+        self.register_buffer("harmonics", harmonics.harmonic_coefficients(), persistent=False)
+
+    def place(self, bounds: Bounds, camera_positions: Tensor, ground: Tensor) -> None:
+        """Fits an untrained field to a capture."""
+        self.centre.copy_(torch.from_numpy(bounds.centre))
+        self.radius.fill_(bounds.radius)
+        self.near.fill_(bounds.near)
+        self.ground.copy_(ground)
+        self.gate.fit_cameras(camera_positions)
+
+    def forward(
+        self,
+        origins: Tensor,  # [R, 3]
+        directions: Tensor,  # [R, 3], of unit length
+        *,
+        crop: Tensor | None = None,  # [R, 2], the distances between which to render
+        jitter: Tensor | None = None,  # [R]
+        cutoff: Tensor | float = CUTOFF,  # [R]
+        fused_only: bool = False,  # skip whatever the gate keeps out of `fused`
+    ) -> Rendering:
+        scores = self.gate(origins, directions)
+        cutoffs = cutoff / scores if fused_only else torch.zeros_like(scores).add_(cutoff)
+        if crop is None:
+            limits = functional.pad((self.near / self.radius).expand(len(origins), 1), (0, 1), value=FAR)
+        else:
+            limits = (crop.maximum(self.near) / self.radius).clamp(max=FAR)
+        jitter = torch.full_like(limits[:, 0], 0.5) if jitter is None else jitter
+        samples = self.sampler(self._to_field(origins), directions, limits, jitter)
+        rendered, density = self.backend.render(
+            self.backend.encode(samples.points.view(-1, 3), self.table, self.layout, self.level_weights),
+            harmonics.harmonics_from_directions(directions, self.harmonics),
+            samples.edges,
+            cutoffs.contiguous(),
+            Decoders(**self.decoders),
+            opaque_end=self.config.background == "scene" and crop is None,
+        )
+        return Rendering(
+            rendered=rendered, scores=scores, fused=fuse(scores, rendered), samples=samples, density=density
+        )
+
+    def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
+        """How far [n, R] each ray goes in each of `rendered` [n, R, CHANNELS]. An empty ray goes to the far plane."""
+        opacity = rendered[..., OPACITY].T
+        t = t_from_u(self._to_field(origins), directions, rendered[..., DEPTH].T / opacity)
+        return (t.where(opacity > _MIN_OPACITY, FAR).clamp(0, FAR) * self.radius).T
+
+    def normals(self, points: Tensor, scores: Tensor) -> Tensor:
+        """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""
+        with torch.enable_grad():
+            points = self._to_field(points).detach().requires_grad_()
+            features = self.backend.encode(contract(points), self.table.detach(), self.layout, self.level_weights)
+            log_density = geometry_from_features(features, Decoders(**self.decoders))[..., 0]
+            (slope,) = torch.autograd.grad(log_density, points, scores)
+        return functional.normalize(-slope, dim=-1)
+
+    def _to_field(self, points: Tensor) -> Tensor:
+        return (points - self.centre) / self.radius
+
+
+def over_background(rendered: Tensor, background: Tensor) -> Tensor:
+    """The colours [..., 3] of `rendered` [..., CHANNELS] in front of `background`."""
+    return rendered[..., :3] + (1 - rendered[..., OPACITY, None]) * background
+
+
+def _initial_decoders(count: int, width: int) -> Decoders:
+    """Glorot weights, the same for each decoder: they then read the shared table alike, and only the gate parts them."""
+    shapes = (
+        (LEVELS * FEATURES, width),
+        (width, GEOMETRY),
+        (GEOMETRY + harmonics.COUNT, width),
+        (width, width),
+        (width, 3),
+    )
+    return Decoders(
+        *(torch.empty(shape).uniform_(-1, 1).repeat(count, 1, 1) * math.sqrt(6 / sum(shape)) for shape in shapes)
+    )

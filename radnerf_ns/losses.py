@@ -1,0 +1,23 @@
+"""Rad-NeRF's losses. K decoders, R rays; `scores` [K, R] are the gate's, and add up to one for each ray."""
+
+from torch import Tensor
+from torch.nn import functional
+
+
+def fuse(scores: Tensor, values: Tensor) -> Tensor:
+    """The gate's mixture [R, C] of what the decoders rendered, [K, R, C]."""
+    return (scores[..., None] * values).sum(0)
+
+
+def colour_loss(rgb: Tensor, target: Tensor) -> Tensor:
+    return functional.mse_loss(rgb, target)
+
+
+def depth_mutual_loss(depths: Tensor, fused_depth: Tensor) -> Tensor:
+    """Draws each decoder's depth [K, R] to the fused depth [R], which teaches and does not learn."""
+    return functional.mse_loss(depths, fused_depth.detach().expand_as(depths))
+
+
+def cv_loss(load: Tensor) -> Tensor:
+    """The squared coefficient of variation of the decoders' loads [K], with the unbiased variance. 0 for K = 1."""
+    return (load / load.mean() - 1).square().sum() / max(len(load) - 1, 1)

@@ -1,0 +1,129 @@
+"""Rad-NeRF as nerfstudio's commands see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from nerfstudio.cameras.cameras import Cameras
+from nerfstudio.cameras.rays import RayBundle
+from nerfstudio.data.scene_box import OrientedBox
+from nerfstudio.model_components import renderers
+from nerfstudio.models.base_model import Model, ModelConfig
+from nerfstudio.utils.colormaps import apply_colormap
+from torch import Tensor
+from tyro.conf import Suppress
+
+from radnerf_ns.cameras import CameraTable, is_central
+from radnerf_ns.common.metrics import image_scores
+from radnerf_ns.field import Field, FieldConfig
+from radnerf_ns.kernels import BackendName, load_backend
+from radnerf_ns.learner import LearningConfig
+from radnerf_ns.losses import colour_loss
+from radnerf_ns.outputs import render_rays
+
+_Rays = tuple[Tensor, Tensor, Tensor | None]
+"""Origins, directions and any crop."""
+_CHUNK_SAMPLES = {"cpu": 2**17, "cuda": 2**22}
+"""Samples rendered at once. On a CPU their features should stay in the cache."""
+
+
+@dataclass
+class RadNerfModelConfig(FieldConfig, ModelConfig):
+    """Rad-NeRF: K decoders on one hash grid, weighed for each ray by a gate."""
+
+    _target: type = field(default_factory=lambda: RadNerfModel)
+    backend: BackendName = "auto"
+    """The kernels. auto is numba on a CPU and triton on CUDA. A run trained with one opens with any."""
+    learning: LearningConfig = field(default_factory=LearningConfig)
+    eval_num_rays_per_chunk: int | None = None  # type: ignore[assignment]
+    """Rays rendered at once. Follows the device."""
+    # Stock options that this model has no use for.
+    enable_collider: Suppress[bool] = False
+    collider_params: Suppress[dict[str, float] | None] = None
+    loss_coefficients: Suppress[dict[str, float]] = field(default_factory=dict)
+
+
+class RadNerfModel(Model):
+    config: RadNerfModelConfig
+    field: Field
+
+    def build_field(self, backend: BackendName) -> None:
+        """Creates the field, once the config's sizes have been chosen."""
+        self.field = Field(self.config, load_backend(backend, self.device)).to(self.device)
+
+    def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
+        return {"field": list(self.field.parameters())}
+
+    def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:
+        rays = ray_bundle.flatten()
+
+        def slice_rays(chunk: slice) -> _Rays:
+            part = rays[chunk].to(self.device)
+            crop = None if part.nears is None or part.fars is None else torch.cat([part.nears, part.fars], -1)
+            return part.origins.float().contiguous(), part.directions.float().contiguous(), crop
+
+        return self._render(slice_rays, ray_bundle.shape, ray_bundle.origins.device, fused_only=False)
+
+    def get_outputs_for_camera_ray_bundle(self, camera_ray_bundle: RayBundle) -> dict[str, Tensor]:
+        return self.get_outputs(camera_ray_bundle)
+
+    def get_outputs_for_camera(
+        self, camera: Cameras, obb_box: OrientedBox | None = None, *, fused_only: bool = False
+    ) -> dict[str, Tensor]:
+        """Every output, or with `fused_only` just `rgb`, `depth`, `accumulation` and `gate`, which is faster."""
+        if obb_box is not None or not is_central(camera):
+            return super().get_outputs_for_camera(camera, obb_box)
+        table = CameraTable(camera).to(self.device)
+        height, width = int(camera.height.flatten()[0]), int(camera.width.flatten()[0])
+        x, y = ((torch.arange(side, device=self.device) + 0.5) / side for side in (width, height))
+        xy = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(-1, 2)
+        views = torch.zeros(len(xy), dtype=torch.long, device=self.device)
+
+        def cast_rays(chunk: slice) -> _Rays:
+            return *table.cast(self.field.backend, views[chunk], xy[chunk]), None
+
+        return self._render(cast_rays, (height, width), camera.device, fused_only=fused_only)
+
+    def _render(
+        self, rays_of: Callable[[slice], _Rays], shape: tuple[int, ...], device: torch.device, *, fused_only: bool
+    ) -> dict[str, Tensor]:
+        override = renderers.BACKGROUND_COLOR_OVERRIDE  # the viewer's and ns-render's colour behind a crop
+        background = self.field.ground if override is None else override.to(self.device)
+        samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
+        size = self.config.eval_num_rays_per_chunk or samples // self.field.sampler.samples
+        chunks = [
+            render_rays(self.field, *rays_of(slice(start, start + size)), background, fused_only=fused_only)
+            for start in range(0, torch.Size(shape).numel(), size)
+        ]
+        return {name: torch.cat([chunk[name] for chunk in chunks]).view(*shape, -1).to(device) for name in chunks[0]}
+
+    def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
+        """The colour with the ground taken out again, and the accumulation as alpha."""
+        alpha = outputs["accumulation"]
+        rgb = (outputs[output_name] - (1 - alpha) * self.field.ground.to(alpha.device)) / alpha.clamp(min=1e-4)
+        return torch.cat([rgb.clamp(0, 1), alpha], -1)
+
+    def get_loss_dict(
+        self, outputs: dict[str, Tensor], batch: dict[str, Tensor], metrics_dict: Any = None
+    ) -> dict[str, Tensor]:
+        """For batches of test rays. Training's losses are the learner's."""
+        return {"colour_loss": colour_loss(outputs["rgb"], batch["image"].to(self.device))}
+
+    def get_image_metrics_and_images(
+        self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
+    ) -> tuple[dict[str, float], dict[str, Tensor]]:
+        rgb = outputs["rgb"]
+        photograph, mask = (
+            batch["image"].to(rgb.device),
+            batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None,
+        )
+        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": _depth_picture(outputs), "gate": outputs["gate"]}
+        return image_scores(rgb, photograph, mask), pictures
+
+
+def _depth_picture(outputs: dict[str, Tensor]) -> Tensor:
+    """Coloured by disparity, so that the far background does not flatten the rest."""
+    disparity = 1 / outputs["depth"]
+    shade = 1 - (disparity / disparity[::4, ::4].quantile(0.98)).clamp(max=1)
+    return 1 + (apply_colormap(shade) - 1) * outputs["accumulation"]

@@ -1,0 +1,105 @@
+"""Fits a Rad-NeRF model to its capture, and trains it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from nerfstudio.cameras.cameras import Cameras
+from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
+from nerfstudio.utils.rich_utils import CONSOLE
+from torch import Tensor
+
+from radnerf_ns import sizing
+from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.pipeline import SteppingPipeline
+from radnerf_ns.kernels import backend_for
+from radnerf_ns.learner import Learner
+from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
+from radnerf_ns.survey import Survey, survey_capture
+
+
+@dataclass
+class RadNerfDataManagerConfig(CaptureDataManagerConfig):
+    """Which views of a capture train and test, and at what size."""
+
+    train_num_rays_per_batch: int | None = None  # type: ignore[assignment]
+    """Rays a step. Follows the device and the budget."""
+
+
+@dataclass
+class RadNerfPipelineConfig(VanillaPipelineConfig):
+    """A capture and its Rad-NeRF."""
+
+    _target: type = field(default_factory=lambda: RadNerfPipeline)
+    datamanager: RadNerfDataManagerConfig = field(default_factory=RadNerfDataManagerConfig)
+    model: RadNerfModelConfig = field(default_factory=RadNerfModelConfig)
+
+
+class RadNerfPipeline(SteppingPipeline):
+    config: RadNerfPipelineConfig
+    datamanager: CaptureDataManager
+    model: RadNerfModel
+
+    def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
+        model, data = self.config.model, self.config.datamanager
+        _check_ranges(self.config)
+        survey = survey_capture(self.datamanager.train_dataset)
+        budget = self._choose_sizes(survey, asked)
+        self.model.build_field(model.backend)
+        self.model.field.place(survey.bounds, survey.cameras.c2w[..., 3], survey.ground)
+        assert data.train_num_rays_per_batch
+        pixels, cameras = survey.pixels.to(self.device), survey.cameras.to(self.device)
+        self.learner = Learner(
+            model.learning, self.model.field, pixels, cameras, rays=data.train_num_rays_per_batch, seed=seed
+        )
+        CONSOLE.print(
+            f"Training for {budget} on {self.device.type} with the {self.model.field.backend.name} back end: "
+            f"{len(self.datamanager.train_dataset)} views ({len(self.datamanager.eval_dataset)} more held out), "
+            f"{data.train_num_rays_per_batch} rays of {model.num_samples} samples a step, {model.num_decoders} decoders, "
+            f"2^{model.log2_rows} rows a level up to resolution {model.finest_resolution}, {model.background} background."
+        )
+        return budget, self.learner.optimizers
+
+    def _choose_sizes(self, survey: Survey, asked: Budget | None) -> Budget:
+        """Fills in what the config leaves open, so that config.yml records it."""
+        model, data, on_gpu = self.config.model, self.config.datamanager, self.device.type == "cuda"
+        rays = sizing.planned_rays(asked, len(survey.pixels), data.train_num_rays_per_batch, on_gpu=on_gpu)
+        data.train_num_rays_per_batch = data.train_num_rays_per_batch or sizing.batch_rays(rays, on_gpu=on_gpu)
+        self.datamanager.train_pixel_sampler.set_num_rays_per_batch(data.train_num_rays_per_batch)
+        model.num_samples = model.num_samples or sizing.samples_per_ray(rays, on_gpu=on_gpu)
+        model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels))
+        model.finest_resolution = model.finest_resolution or sizing.finest_resolution(survey.bounds, survey.pixel_angle)
+        model.background = model.background or survey.background
+        return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
+
+    def warm_up(self) -> None:
+        with CONSOLE.status("Loading the kernels. The first run on a machine compiles them, in under a minute."):
+            self.learner.warm_up()
+            self.model.get_outputs_for_camera(Cameras(torch.eye(4)[None, :3], 2.0, 2.0, 2.0, 2.0))
+
+    def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
+        return self.learner.step(step, progress)
+
+    def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
+        if not hasattr(self.model, "field"):
+            self.model.build_field(backend_for(self.config.model.backend, self.device))
+        super().load_pipeline(loaded_state, step)
+
+
+def _check_ranges(config: RadNerfPipelineConfig) -> None:
+    model, learning = config.model, config.model.learning
+    ranges = {
+        "model.num-decoders": (model.num_decoders, 1, 16),
+        "model.num-samples": (model.num_samples, 2, 256),
+        "model.log2-rows": (model.log2_rows, 10, 24),
+        "model.finest-resolution": (model.finest_resolution, 128, 65536),
+        "model.gate.temperature": (model.gate.temperature, 1e-3, 1e3),
+        "model.learning.decay-share": (learning.decay_share, 1e-3, 1),
+        "datamanager.train-num-rays-per-batch": (config.datamanager.train_num_rays_per_batch, 16, 2**20),
+    }
+    for name, (value, least, most) in ranges.items():
+        if value is not None and not least <= value <= most:
+            raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")

@@ -1,0 +1,67 @@
+"""Reads a capture's training views, and finds from them alone all that the model adapts to."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from radnerf_ns.bounds import Bounds, blank_ground, bounds_from_cameras, bounds_from_points
+from radnerf_ns.cameras import CameraTable, is_central
+from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.triangulation import triangulate
+from radnerf_ns.kernels import reference
+from radnerf_ns.pixels import PixelPool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    pixels: PixelPool
+    cameras: CameraTable
+    bounds: Bounds
+    pixel_angle: float
+    """Radians across a typical pixel."""
+    background: Literal["scene", "blank", "transparent"]
+    ground: Tensor
+    """[3], the colour to show behind the scene."""
+
+
+def survey_capture(dataset: CaptureDataset) -> Survey:
+    folder = dataset.image_filenames[0].parent
+    if not is_central(dataset.cameras):
+        raise InputError(f"{folder}: rad-nerf trains on perspective, fisheye and equirectangular cameras only.")
+    cameras = CameraTable(dataset.cameras)
+    pixels = PixelPool(torch.cat([dataset.cameras.width, dataset.cameras.height], -1))
+    images = pixels.images()
+
+    def read(view: int) -> np.ndarray | None:
+        images[view][:] = dataset.read_rgba(view)
+        return dataset.read_mask(view)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        pixels.hide(list(pool.map(read, range(len(images)))))
+    if not len(pixels):
+        raise InputError(f"{folder}: the masks are all black. White marks what to use.")
+
+    def directions(view: int, xy: np.ndarray) -> np.ndarray:
+        shares = torch.from_numpy(xy).float() / pixels.sizes[view]
+        return cameras.cast(reference.BACKEND, torch.full([len(xy)], view), shares)[1].double().numpy()
+
+    positions, axes = cameras.c2w[..., 3].double().numpy(), -cameras.c2w[..., 2].double().numpy()
+    bounds = bounds_from_points(*triangulate(images, positions, directions)) or bounds_from_cameras(positions, axes)
+    left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + pixels.sizes[0].numpy() / 2)
+    pixel_angle = float(np.linalg.norm(left - right) * dataset.cameras.fx[0] / dataset.cameras.fx.median())
+
+    is_transparent = any(image[..., 3].min() < 255 for image in images)
+    blank = None if is_transparent else blank_ground(images)
+    return Survey(
+        pixels=pixels,
+        cameras=cameras,
+        bounds=bounds,
+        pixel_angle=pixel_angle,
+        background="transparent" if is_transparent else "scene" if blank is None else "blank",
+        ground=dataset.alpha_color if blank is None else torch.from_numpy(blank),
+    )
