@@ -1,5 +1,6 @@
 """How far a back end's results lie from the reference's, forward and backward, on random inputs of awkward sizes."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from radnerf_ns.contraction import FAR
-from radnerf_ns.kernels import load_backend, reference
+from radnerf_ns.kernels import reference
 from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
 from radnerf_ns.kernels.interface import GEOMETRY, Backend, Decoders
 
@@ -75,11 +76,10 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
 
 
 def _update_table(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
-    table, mean, square, gradient = (torch.rand(8 * case.rays, FEATURES).to(device) for _ in range(4))
+    table, square, gradient = (torch.rand(8 * case.rays, FEATURES).to(device) for _ in range(3))
     table.grad = (gradient - 0.5) * (torch.rand(len(table), 1) < 0.2).to(device)
-    step_size = torch.tensor(0.3, device=device)
-    backend.update_table(table, mean, square, step_size, betas=(0.8, 0.9), eps=1e-2, weight_decay=0.1)
-    return {"table": table, "mean": mean, "square": square} | _gradients(table=table)
+    backend.update_table(table, square, torch.tensor(0.3, device=device), decay=0.9, eps=1e-2)
+    return {"table": table, "square": square} | _gradients(table=table)
 
 
 def _gradients(**inputs: Tensor) -> dict[str, Tensor]:
@@ -130,6 +130,13 @@ def worst_error(backend: Backend, kernel: str, device: str) -> float:
     return float(torch.tensor(shares).max())
 
 
+def main(package: str, device: str | None = None) -> None:
+    """Checks `radnerf_ns.kernels.PACKAGE` in a process of its own, for a sanitizer or an interpreter to wrap."""
+    backend = importlib.import_module(f"radnerf_ns.kernels.{package}").BACKEND
+    errors = {kernel: worst_error(backend, kernel, device or package) for kernel in KERNELS}
+    if not all(error <= 1 for error in errors.values()):
+        sys.exit(f"Errors as shares of their tolerances: {errors}")
+
+
 if __name__ == "__main__":
-    cuda = load_backend("triton", torch.device("cuda"))
-    sys.exit(not all(worst_error(cuda, kernel, "cuda") <= 1 for kernel in KERNELS))
+    main(*sys.argv[1:])

@@ -1,6 +1,5 @@
 """The GPU checklist: kernels against the reference, a run's whole life, and speed beside the other back ends."""
 
-import copy
 import importlib.util
 import shutil
 import sys
@@ -21,7 +20,7 @@ from benchmarks.timing import frame_seconds, seconds_each
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.synth import write_scene
 from radnerf_ns.kernels import BackendName, load_backend
-from radnerf_ns.methods import rad_nerf
+from radnerf_ns.pipeline import RadNerfPipelineConfig
 
 Row = tuple[str, str, bool | None]
 """What was measured, the result, and whether it passed, if it is a check."""
@@ -45,7 +44,7 @@ def checklist(captures: tyro.conf.Positional[tuple[Path, ...]] = (), seconds: fl
         captures = captures or (folder / "procedural",)
         with ThreadPoolExecutor() as pool:  # nothing here is timed
             checks = _kernels(backends), _sanitizer(), _life_of_a_run(folder / "procedural", folder)
-            rows = [row for part in pool.map(list, checks) for row in part]
+            rows = [row for part in pool.map(list[Row], checks) for row in part]
         rows += _speed(captures[0], [*backends, "torch"])
         for index, capture in enumerate(captures):
             config, _ = commands.train(capture, folder, f"timed-{index}", "--max-seconds", seconds)
@@ -69,7 +68,7 @@ def _sanitizer() -> Iterator[Row]:
         yield "compute-sanitizer", "not installed, so not run", None
         return
     # Without torch's pool each tensor is its own allocation, so an overrun has nowhere to hide.
-    command = ["compute-sanitizer", *commands.module("benchmarks.agreement")]
+    command = ["compute-sanitizer", *commands.module("benchmarks.agreement"), "cuda"]
     summary = commands.run(command, {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}).output.splitlines()[-1]
     yield "compute-sanitizer memcheck", summary.strip("= "), summary.endswith(" 0 errors")
 
@@ -92,7 +91,7 @@ def _speed(capture: Path, backends: list[BackendName]) -> Iterator[Row]:
 
 
 def _time_backend(capture: Path, backend: BackendName) -> dict[str, float]:
-    config = copy.deepcopy(rad_nerf.config.pipeline)
+    config = RadNerfPipelineConfig()
     config.datamanager.data, config.datamanager.train_num_rays_per_batch = capture, _RAYS
     config.model.backend, config.model.num_samples, config.model.log2_rows = backend, _SAMPLES, _LOG2_ROWS
     torch.manual_seed(0)

@@ -12,6 +12,7 @@ from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.utils.eval_utils import eval_setup
 
 from radnerf_ns.model import RadNerfModel
+from radnerf_ns.pipeline import RadNerfPipeline
 
 
 def seconds_each(call: Callable[[Any], object], arguments: Sequence[Any]) -> float:
@@ -34,6 +35,7 @@ def frame_seconds(model: RadNerfModel, cameras: Cameras, *, fused_only: bool) ->
 
 def main() -> None:
     pipeline = eval_setup(Path(sys.argv[1]))[1]
+    assert isinstance(pipeline, RadNerfPipeline)
     cameras = pipeline.datamanager.eval_dataset.cameras
     rays = float((cameras.width * cameras.height).float().mean())
     kinds = {"render_rays_s": True, "all_outputs_rays_s": False}

@@ -12,7 +12,7 @@ from radnerf_ns import harmonics
 from radnerf_ns.bounds import Bounds
 from radnerf_ns.contraction import FAR, contract, t_from_u
 from radnerf_ns.gate import Gate, GateConfig
-from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
+from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout, table_zeros
 from radnerf_ns.kernels.interface import DEPTH, GEOMETRY, OPACITY, Backend, Decoders
 from radnerf_ns.kernels.reference import geometry_from_features
 from radnerf_ns.losses import fuse
@@ -77,7 +77,7 @@ class Field(nn.Module):
         self.layout = HashLayout(
             levels=LEVELS, log2_rows=config.log2_rows, coarsest=COARSEST, finest=config.finest_resolution
         )
-        self.table = nn.Parameter(torch.empty(self.layout.rows, FEATURES).uniform_(-1e-4, 1e-4))
+        self.table = nn.Parameter(table_zeros(self.layout.rows, torch.device("cpu")).uniform_(-1e-4, 1e-4))
         self.decoders = nn.ParameterDict(_initial_decoders(config.num_decoders, config.hidden_width)._asdict())
         self.gate = Gate(config.gate, config.num_decoders)
         self.sampler = GridSampler(backend, config.num_samples)
@@ -151,7 +151,7 @@ def over_background(rendered: Tensor, background: Tensor) -> Tensor:
 
 
 def _initial_decoders(count: int, width: int) -> Decoders:
-    """Glorot weights, the same for each decoder: they then read the shared table alike, and only the gate parts them."""
+    """Glorot weights, the same for each decoder: they then read the shared table alike until the gate parts them."""
     shapes = (
         (LEVELS * FEATURES, width),
         (width, GEOMETRY),

@@ -1,6 +1,7 @@
 """One training step: draw rays, render them, weigh the losses, and update the weights and the sampler."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.graph import ReplayedStep
 from radnerf_ns.kernels.interface import DEPTH, SPREAD
 from radnerf_ns.losses import colour_loss, cv_loss, depth_mutual_loss
-from radnerf_ns.optimizer import TableAdam
+from radnerf_ns.optimizer import TableRMSprop
 from radnerf_ns.pixels import PixelPool, golden_stride
 
 _EPS = 1e-15
@@ -56,9 +57,9 @@ class Learner:
     ) -> None:
         self.config, self.field, self.pixels, self.cameras, self.seed = config, field, pixels, cameras, seed
         device = field.table.device
-        adam = {"betas": (0.9, 0.99), "eps": _EPS, "fused": True, "capturable": True}
+        adam: dict[str, Any] = {"betas": (0.9, 0.99), "eps": _EPS, "fused": True, "capturable": True}
         self.optimizers: dict[str, torch.optim.Optimizer] = {
-            "table": TableAdam(field.table, field.backend, betas=(0.0, 0.99), eps=_EPS, weight_decay=0.0),
+            "table": TableRMSprop(field.table, field.backend, decay=0.99, eps=_EPS),
             "decoders": torch.optim.Adam(field.decoders.parameters(), **adam),
             "gate": torch.optim.Adam(field.gate.parameters(), **adam),
         }
@@ -83,11 +84,10 @@ class Learner:
         """Compiles the kernels of a step, and changes no weight."""
         self._choose_batch(0)
         self._backward()
-        assert self.field.table.grad is not None
-        self.field.table.grad.zero_()
-        steps = self.optimizers["table"].state[self.field.table]["steps"]
-        self.optimizers["table"].step()  # with no gradient, it only counts
-        steps -= 1
+        table = self.field.table
+        assert table.grad is not None
+        table.grad.zero_()
+        self.field.backend.update_table(table, table.grad, self._lr_share, decay=0.0, eps=1.0)
 
     def _choose_batch(self, step: int) -> None:
         start, noise_seed = (

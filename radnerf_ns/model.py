@@ -55,7 +55,7 @@ class RadNerfModel(Model):
     def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
         return {"field": list(self.field.parameters())}
 
-    def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:
+    def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
         rays = ray_bundle.flatten()
 
         def slice_rays(chunk: slice) -> _Rays:
@@ -86,7 +86,7 @@ class RadNerfModel(Model):
         return self._render(cast_rays, (height, width), camera.device, fused_only=fused_only)
 
     def _render(
-        self, rays_of: Callable[[slice], _Rays], shape: tuple[int, ...], device: torch.device, *, fused_only: bool
+        self, rays_of: Callable[[slice], _Rays], shape: tuple[int, ...], device: torch.device | str, *, fused_only: bool
     ) -> dict[str, Tensor]:
         override = renderers.BACKGROUND_COLOR_OVERRIDE  # the viewer's and ns-render's colour behind a crop
         background = self.field.ground if override is None else override.to(self.device)

@@ -1,33 +1,28 @@
-"""Adam for the hash table, most of whose rows a batch never touches."""
+"""The hash table's optimiser. A batch touches few of its rows, so the rest are left alone."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from radnerf_ns.kernels.hash_layout import table_zeros
 from radnerf_ns.kernels.interface import Backend
 
 
-class TableAdam(torch.optim.Optimizer):
-    """AdamW that leaves an entry and its moments alone while its gradient is zero. A step also clears the gradient."""
+class TableRMSprop(torch.optim.Optimizer):
+    """Adam without momentum, which gains nothing on rows that are touched so seldom. A step clears the gradient."""
 
-    def __init__(
-        self, table: Tensor, backend: Backend, *, betas: tuple[float, float], eps: float, weight_decay: float
-    ) -> None:
-        super().__init__([table], {"lr": 0.0, "betas": betas, "eps": eps, "weight_decay": weight_decay})
+    def __init__(self, table: Tensor, backend: Backend, *, decay: float, eps: float) -> None:
+        super().__init__([table], {"lr": 0.0, "decay": decay, "eps": eps})
         self.backend = backend
-        self.state[table] = {
-            "steps": table.new_zeros(()),
-            "mean": torch.zeros_like(table),
-            "square": torch.zeros_like(table),
-        }
+        table.grad = table_zeros(len(table), table.device)
+        self.state[table] = {"steps": table.new_zeros(()), "square": table_zeros(len(table), table.device)}
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        (table,), (beta1, beta2) = group["params"], group["betas"]
+        (table,) = group["params"]
         state = self.state[table]
         state["steps"] += 1
-        step_size = group["lr"] * (1 - beta2 ** state["steps"]).sqrt() / (1 - beta1 ** state["steps"])
-        options = {name: group[name] for name in ("betas", "eps", "weight_decay")}
-        self.backend.update_table(table, state["mean"], state["square"], step_size, **options)
+        step_size = group["lr"] * (1 - group["decay"] ** state["steps"]).sqrt()
+        self.backend.update_table(table, state["square"], step_size, decay=group["decay"], eps=group["eps"])

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from radnerf_ns import sizing
 from radnerf_ns.common.budget import Budget
-from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
+from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import SteppingPipeline
 from radnerf_ns.kernels import backend_for
@@ -40,7 +40,6 @@ class RadNerfPipelineConfig(VanillaPipelineConfig):
 
 class RadNerfPipeline(SteppingPipeline):
     config: RadNerfPipelineConfig
-    datamanager: CaptureDataManager
     model: RadNerfModel
 
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
@@ -56,10 +55,11 @@ class RadNerfPipeline(SteppingPipeline):
             model.learning, self.model.field, pixels, cameras, rays=data.train_num_rays_per_batch, seed=seed
         )
         CONSOLE.print(
-            f"Training for {budget} on {self.device.type} with the {self.model.field.backend.name} back end: "
-            f"{len(self.datamanager.train_dataset)} views ({len(self.datamanager.eval_dataset)} more held out), "
-            f"{data.train_num_rays_per_batch} rays of {model.num_samples} samples a step, {model.num_decoders} decoders, "
-            f"2^{model.log2_rows} rows a level up to resolution {model.finest_resolution}, {model.background} background."
+            f"Training for {budget} on {self.device.type}, with the {self.model.field.backend.name} back end.\n"
+            f"  {len(self.datamanager.train_dataset)} views, and {len(self.datamanager.eval_dataset)} held out; "
+            f"{model.background} background\n"
+            f"  {data.train_num_rays_per_batch} rays a step, {model.num_samples} samples a ray\n"
+            f"  K = {model.num_decoders}, 2^{model.log2_rows} rows a level, resolution {model.finest_resolution}"
         )
         return budget, self.learner.optimizers
 

@@ -53,7 +53,7 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
     positions, axes = cameras.c2w[..., 3].double().numpy(), -cameras.c2w[..., 2].double().numpy()
     bounds = bounds_from_points(*triangulate(images, positions, directions)) or bounds_from_cameras(positions, axes)
     left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + pixels.sizes[0].numpy() / 2)
-    pixel_angle = float(np.linalg.norm(left - right) * dataset.cameras.fx[0] / dataset.cameras.fx.median())
+    pixel_angle = float(np.linalg.norm(left - right)) * float(dataset.cameras.fx[0] / dataset.cameras.fx.median())
 
     is_transparent = any(image[..., 3].min() < 255 for image in images)
     blank = None if is_transparent else blank_ground(images)

@@ -1,4 +1,4 @@
-"""Compiles every Triton kernel for the CUDA architectures given as arguments, as its real launch would, with no GPU."""
+"""Compiles every Triton kernel for the CUDA architecture given, as its real launch would, with no GPU."""
 
 import sys
 from types import SimpleNamespace
@@ -29,4 +29,4 @@ def compile_kernels(architecture, case):
 
 if __name__ == "__main__":
     for name, kernel in compile_kernels(int(sys.argv[1]), Case(samples=32)).items():
-        print(name, kernel.metadata.shared, "v4" if ".v4.f32" in kernel.asm["ptx"] else "scalar")
+        print(name, kernel.metadata.shared)

@@ -55,6 +55,7 @@ class CaptureDataManager(VanillaDataManager):
     config: CaptureDataManagerConfig
     train_dataset: CaptureDataset
     eval_dataset: CaptureDataset
+    train_pixel_sampler: PixelSampler
 
     def __init__(self, config: CaptureDataManagerConfig, *args: Any, **kwargs: Any) -> None:
         # Absolute, so that the run opens from any working directory.

@@ -9,6 +9,7 @@ from nerfstudio.pipelines.base_pipeline import VanillaPipeline
 from torch import Tensor
 
 from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
 
 FORMAT_VERSION = 1
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 class SteppingPipeline(VanillaPipeline):
     """A pipeline that takes whole training steps itself, so that it can fuse them or replay them as a graph."""
 
+    datamanager: CaptureDataManager
     seconds_trained = 0.0
     rays_trained = 0
 
@@ -43,7 +45,7 @@ class SteppingPipeline(VanillaPipeline):
     def set_extra_state(self, state: dict[str, Any]) -> None:
         self.seconds_trained, self.rays_trained = state["seconds_trained"], state["rays_trained"]
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool | None = None) -> None:
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool | None = None) -> None:  # type: ignore[override]
         """Loads all of a checkpoint or refuses it. nerfstudio would load whatever fits and say nothing."""
         version = state_dict.get("_extra_state", {}).get("format_version")
         if version is None:

@@ -5,10 +5,10 @@ import os
 import shlex
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import perf_counter, sleep
 from typing import Any, Literal
 
 import torch
@@ -75,6 +75,7 @@ class BudgetTrainerConfig(TrainerConfig):
 class BudgetTrainer(Trainer):
     config: BudgetTrainerConfig
     pipeline: SteppingPipeline
+    viewer_state: Any
 
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         super().setup(test_mode)
@@ -103,7 +104,7 @@ class BudgetTrainer(Trainer):
             task = bar.add_task("", total=1)
             while self._progress() < 1 and not self.stop_training:
                 if self.training_state == "paused":
-                    time.sleep(0.01)
+                    sleep(0.01)
                 else:
                     summary = self._train_stretch()
                     bar.update(task, completed=self._progress(), description=summary)
@@ -117,15 +118,15 @@ class BudgetTrainer(Trainer):
         """Steps up to the next log line. Only reading that line waits for the device, so it is timed too."""
         first, seconds_before = self.step, self.pipeline.seconds_trained
         with self.train_lock:
-            start = time.perf_counter()
+            start = perf_counter()
             while True:
                 logged = self.pipeline.train_step(self.step, self._progress())
                 self.step += 1
-                self.pipeline.seconds_trained = seconds_before + time.perf_counter() - start
+                self.pipeline.seconds_trained = seconds_before + perf_counter() - start
                 if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1:
                     break
             values = dict(zip(logged, torch.stack(list(logged.values())).tolist(), strict=True))
-            seconds = time.perf_counter() - start
+            seconds = perf_counter() - start
             self.pipeline.seconds_trained = seconds_before + seconds
         rays = (self.step - first) * self.pipeline.datamanager.get_train_rays_per_batch()
         self.pipeline.rays_trained += rays

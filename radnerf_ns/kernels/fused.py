@@ -69,18 +69,8 @@ class FusedBackend(Backend):
     ) -> tuple[Tensor, Tensor]:
         return _Render.apply(self.kernels, opaque_end, features, ray_features, edges, cutoffs, *decoders)
 
-    def update_table(
-        self,
-        table: Tensor,
-        mean: Tensor,
-        square: Tensor,
-        step_size: Tensor,
-        *,
-        betas: tuple[float, float],
-        eps: float,
-        weight_decay: float,
-    ) -> None:
-        self.kernels.update_table(table, table.grad, mean, square, step_size.view(1), *betas, eps, weight_decay)
+    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
+        self.kernels.update_table(table, table.grad, square, step_size.view(1), decay, eps)
 
 
 class _Encode(torch.autograd.Function):

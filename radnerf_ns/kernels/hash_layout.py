@@ -9,6 +9,7 @@ from torch import Tensor, nn
 FEATURES = 4
 """Floats in a row: one 16-byte load or atomic add."""
 PRIME_Y, PRIME_Z = 2654435761, 805459861
+_CACHE_LINE = 64
 
 
 class HashLayout(nn.Module):
@@ -37,3 +38,13 @@ class HashLayout(nn.Module):
             self.rows += size
         self.register_buffer("scales", torch.tensor(scales, dtype=torch.float32))
         self.register_buffer("extents", torch.tensor(extents, dtype=torch.int32))
+
+
+def table_zeros(rows: int, device: torch.device) -> Tensor:
+    """A table [rows, FEATURES] of zeros, in memory that suits random access."""
+    if device.type != "cpu":
+        return torch.zeros(rows, FEATURES, device=device)
+    # NumPy asks Linux for huge pages, which torch does not, and they spare most lookups a TLB miss.
+    spare = np.zeros(rows * FEATURES + _CACHE_LINE // 4, np.float32)
+    start = -spare.ctypes.data % _CACHE_LINE // 4
+    return torch.from_numpy(spare[start : start + rows * FEATURES]).view(rows, FEATURES)

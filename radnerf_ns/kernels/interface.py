@@ -94,15 +94,8 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def update_table(
-        self,
-        table: Tensor,  # [rows, 4]
-        mean: Tensor,  # [rows, 4], Adam's first moment
-        square: Tensor,  # [rows, 4], its second
-        step_size: Tensor,  # [], with the bias correction
-        *,
-        betas: tuple[float, float],
-        eps: float,
-        weight_decay: float,
-    ) -> None:
-        """One AdamW step, in place, on the entries whose gradient is not zero. Clears `table.grad`."""
+    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
+        """One RMSprop step of `step_size` [], in place, on the entries of `table` [rows, 4] whose gradient is not zero.
+
+        `square` [rows, 4] is their running mean of squared gradients. Clears `table.grad`.
+        """

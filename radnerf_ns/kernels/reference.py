@@ -109,22 +109,10 @@ class TorchBackend(Backend):
         return composite(geometry[..., 0].view(shape), rgb.view(*shape, 3), edges, cutoffs, opaque_end=opaque_end)
 
     @torch.no_grad()
-    def update_table(
-        self,
-        table: Tensor,
-        mean: Tensor,
-        square: Tensor,
-        step_size: Tensor,
-        *,
-        betas: tuple[float, float],
-        eps: float,
-        weight_decay: float,
-    ) -> None:
+    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
         assert table.grad is not None
-        is_touched = table.grad != 0
-        mean.lerp_(table.grad, is_touched * (1 - betas[0]))
-        square.lerp_(table.grad**2, is_touched * (1 - betas[1]))
-        table -= is_touched * step_size * (mean / (square.sqrt() + eps) + weight_decay * table)
+        square.lerp_(table.grad**2, (table.grad != 0) * (1 - decay))
+        table -= step_size * table.grad / (square.sqrt() + eps)
         table.grad.zero_()
 
 

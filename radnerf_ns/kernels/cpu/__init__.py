@@ -6,14 +6,18 @@ from typing import Any
 import numba
 import torch
 
-from radnerf_ns.kernels.cpu import adam, encoding, rays, rendering
+from radnerf_ns.kernels.cpu import encoding, rays, rendering, update
 from radnerf_ns.kernels.fused import FusedBackend, Kernels
 from radnerf_ns.kernels.interface import Decoders
 
-# torch counts physical cores and follows OMP_NUM_THREADS. Starting numba's pool can reset that count, so it is put back.
+# torch counts physical cores and follows OMP_NUM_THREADS. Starting numba's pool resets that count, so it is put back.
 _THREADS = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 numba.set_num_threads(_THREADS)
 torch.set_num_threads(_THREADS)
+
+# Once glibc has seen a block this large freed, it keeps smaller ones for reuse (mallopt(3), M_MMAP_THRESHOLD).
+# Otherwise every step maps its buffers anew, and spends a quarter of its time on page faults.
+torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def _as_arrays(argument: Any) -> Any:
@@ -43,7 +47,7 @@ BACKEND = FusedBackend(
         encode_point_gradient=_on_tensors(encoding.encode_point_gradient),
         render=_on_tensors(rendering.render),
         render_gradients=_on_tensors(rendering.render_gradients),
-        update_table=_on_tensors(adam.update_table),
+        update_table=_on_tensors(update.update_table),
     ),
     is_graph_safe=False,
 )

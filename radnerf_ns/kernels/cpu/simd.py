@@ -9,20 +9,25 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import models, overload, register_model
 
 LANES = 16
 
 # The tile of a matrix product that fits in registers: 16 of AVX-512's 32, else 8 of AVX2's 16.
-TILE_ROWS, TILE_COLUMNS = (8, 32) if binding.get_host_cpu_features().get("avx512f") else (4, 16)
+_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # None unless numba's target is overridden
+_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (4, 16)
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 inline = numba.njit(forceinline=True, **_OPTIONS)
 serial = numba.njit(**_OPTIONS)
 kernel = numba.njit(parallel=True, cache=True, **_OPTIONS)
+
+intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass
 
 _INT = ir.IntType(32)
 

@@ -1,6 +1,6 @@
 """The Triton back end, for NVIDIA cards from Turing on. It needs no CUDA toolkit."""
 
-from radnerf_ns.kernels.cuda import adam, encoding, rays, rendering
+from radnerf_ns.kernels.cuda import encoding, rays, rendering, update
 from radnerf_ns.kernels.fused import FusedBackend, Kernels
 
 BACKEND = FusedBackend(
@@ -13,7 +13,7 @@ BACKEND = FusedBackend(
         encode_point_gradient=encoding.encode_point_gradient,
         render=rendering.render,
         render_gradients=rendering.render_gradients,
-        update_table=adam.update_table,
+        update_table=update.update_table,
     ),
     is_graph_safe=True,
 )

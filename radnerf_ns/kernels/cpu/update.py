@@ -26,12 +26,10 @@ def _update_lines(
     last: int,
     table: np.ndarray,
     gradient: np.ndarray,
-    mean: np.ndarray,
     square: np.ndarray,
     step_size: float,
-    betas: tuple[float, float],
+    decay: float,
     eps: float,
-    weight_decay: float,
 ) -> None:
     touched = np.empty(_BLOCK, np.intp)
     for start in range(first, last, _BLOCK):
@@ -41,17 +39,9 @@ def _update_lines(
             count += any_nonzero(load(gradient, line * LANES, LANES))
         for i in range(count):
             at = touched[i]
-            g, m, v, value = (
-                load(gradient, at, LANES),
-                load(mean, at, LANES),
-                load(square, at, LANES),
-                load(table, at, LANES),
-            )
-            is_touched = if_above(absolute(g), 0.0, 1.0, 0.0)
-            m += (g - m) * is_touched * (1 - betas[0])
-            v += (g * g - v) * is_touched * (1 - betas[1])
-            store(table, at, value - is_touched * step_size * (m / (sqrt(v) + eps) + value * weight_decay))
-            store(mean, at, m)
+            g, v = load(gradient, at, LANES), load(square, at, LANES)
+            v = if_above(absolute(g), 0.0, v + (g * g - v) * (1 - decay), v)
+            store(table, at, load(table, at, LANES) - g * step_size / (sqrt(v) + eps))
             store(square, at, v)
             store(gradient, at, zeros(LANES))
 
@@ -61,17 +51,14 @@ def update_table(
     threads: int,
     table: np.ndarray,
     gradient: np.ndarray,
-    mean: np.ndarray,
     square: np.ndarray,
     step_size: np.ndarray,
-    beta1: float,
-    beta2: float,
+    decay: float,
     eps: float,
-    weight_decay: float,
 ) -> None:
     # Levels are touched unevenly, so each thread takes several stripes of the table.
     stripes = 16 * threads
     for part in prange(threads):
         for stripe in range(np.intp(part), stripes, threads):
             first, last = share(table.size // LANES, stripe, stripes)
-            _update_lines(first, last, table, gradient, mean, square, step_size[0], (beta1, beta2), eps, weight_decay)
+            _update_lines(first, last, table, gradient, square, step_size[0], decay, eps)

@@ -1,0 +1,121 @@
+"""Each back end against the reference, and the reference against closed forms."""
+
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks.agreement import CASES, KERNELS, relative_errors, tolerance
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.contraction import FAR, u_from_t
+from radnerf_ns.kernels import backend_for, load_backend, reference
+from radnerf_ns.kernels.hash_layout import HashLayout
+from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
+
+CPU = torch.device("cpu")
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, **environment):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_numba_agrees_with_the_reference(kernel, case):
+    backend = load_backend("numba", CPU)
+    for result, error in relative_errors(backend, kernel, CASES[case], "cpu").items():
+        assert error <= tolerance(backend, kernel, result), result
+
+
+def test_numba_agrees_on_a_cpu_without_avx512(tmp_path):
+    python("-m", "benchmarks.agreement", "cpu", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_triton_agrees_in_the_interpreter():
+    pytest.importorskip("triton")
+    python("-m", "benchmarks.agreement", "cuda", "cpu", TRITON_INTERPRET="1")
+
+
+@pytest.mark.parametrize("architecture", ["75", "80", "90"])
+def test_triton_compiles(architecture):
+    pytest.importorskip("triton")
+    shared_bytes = dict(map(str.split, python(str(ROOT / "tests/compile_triton.py"), architecture).splitlines()))
+    sources = "".join(path.read_text() for path in (ROOT / "radnerf_ns/kernels/cuda").glob("*.py"))
+    assert len(shared_bytes) == 9 and all(f"def {name}(" in sources for name in shared_bytes)
+    assert max(map(int, shared_bytes.values())) <= 64 * 1024  # all that Turing has
+
+
+def test_a_missing_back_end_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tinycudann", None)
+    with pytest.raises(InputError, match=r"pip install .*tiny-cuda-nn"):
+        load_backend("tcnn", torch.device("cuda"))
+    with pytest.raises(InputError, match="needs a cuda device"):
+        load_backend("triton", CPU)
+
+
+def test_a_run_opens_without_the_back_end_that_trained_it():
+    assert backend_for("triton", CPU) == "auto"
+    assert backend_for("torch", CPU) == "torch"
+
+
+def test_levels_lie_as_in_tiny_cuda_nn():
+    layout = HashLayout(levels=4, log2_rows=13, coarsest=5, finest=40)
+    assert layout.scales.tolist() == [4, 9, 19, 39]
+    assert layout.extents.tolist() == [[0, 128, 5], [128, 1000, 10], [1128, 8000, 20], [9128, 8192, 0]]
+
+
+def test_encoding_reads_the_documented_rows():
+    layout = HashLayout(levels=4, log2_rows=13, coarsest=5, finest=40)
+    row_numbers = torch.arange(layout.rows, dtype=torch.float64)[:, None].expand(-1, 4)
+    for level, row in (1, 128 + 3 + 2 * 10 + 7 * 100), (3, 9128 + (3 ^ 2 * 2654435761 ^ 7 * 805459861) % 8192):
+        point = (torch.tensor([[3, 2, 7]], dtype=torch.float64) - 0.5) / layout.scales[level]
+        features = reference.BACKEND.encode(point, row_numbers, layout, torch.ones(4))
+        assert features[level, 0, 0] == pytest.approx(row)
+
+
+def test_compositing_a_uniform_medium():
+    edges, density = torch.linspace(0, 1, 1001)[None], 2.0
+    log_density, rgb = torch.full((1, 1, 1000), math.log(density)), torch.full((1, 1, 1000, 3), 0.25)
+    rendered = reference.composite(log_density, rgb, edges, torch.zeros(1, 1), opaque_end=False)[0][0, 0]
+    left = math.exp(-density)
+    assert rendered[:3].tolist() == pytest.approx([0.25 * (1 - left)] * 3, rel=1e-4)
+    assert rendered[OPACITY] == pytest.approx(1 - left, rel=1e-4)
+    assert rendered[DEPTH] == pytest.approx((1 - left) / density - left, rel=1e-4)
+    assert rendered[SPREAD] == pytest.approx((1 - left**2) / density - 2 * left, rel=1e-3)
+
+
+def test_samples_below_the_cutoff_count_as_empty():
+    thickness, edges = torch.tensor([[[0.005, 1.0, 0.005]]]), torch.arange(4.0)[None]
+    rgb = torch.eye(3).view(1, 1, 3, 3)
+    rendered = reference.composite(thickness.log(), rgb, edges, torch.full((1, 1), 0.01), opaque_end=False)[0]
+    assert rendered[0, 0, :3].tolist() == pytest.approx([0, 1 - math.exp(-1), 0])
+
+
+@pytest.mark.parametrize("name", ["torch", "numba"])
+def test_samples_gather_at_a_wall_and_stay_between_the_limits(name):
+    grid = torch.zeros(32, 32, 32)
+    grid[20] = 100  # from x = 0.5 to 0.625
+    origins, directions = torch.tensor([[-3.0, 0.1, 0.1]] * 2), torch.tensor([[1.0, 0, 0], [-1, 0, 0]])
+    limits = torch.tensor([[0.1, FAR]] * 2)
+    options = {"samples": 32, "probes": 128, "floor": 0.1}
+    edges, points = load_backend(name, CPU).sample(origins, directions, limits, torch.full([2], 0.5), grid, **options)
+    start, end = u_from_t(origins, directions, limits).split(1, 1)
+    assert (edges.diff() > 0).all() and (edges > start).all() and (edges < end).all()
+    assert ((points[0, :, 0] * 32).int() == 20).sum() >= 26
+    assert torch.allclose(edges[1].diff(), (end - start)[1] / 33, rtol=0.01)
+
+
+def test_numba_survives_rays_that_are_not_finite():
+    backend, rays = load_backend("numba", CPU), torch.tensor([[math.nan] * 3, [math.inf] * 3, [0.0, 0.0, 1.0]])
+    limits, layout = torch.tensor([[0.1, FAR]] * 3), HashLayout(levels=8, log2_rows=10, coarsest=4, finest=99)
+    _, points = backend.sample(rays, rays, limits, torch.rand(3), torch.ones(8, 8, 8), samples=8, probes=16, floor=0.1)
+    features = backend.encode(points.view(-1, 3), torch.ones(layout.rows, 4), layout, torch.ones(8))
+    assert torch.allclose(features, torch.ones(()))

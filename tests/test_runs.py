@@ -1,0 +1,106 @@
+"""Runs on disk: the stock commands, checkpoints, stopping and resuming."""
+
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from nerfstudio.utils.eval_utils import eval_setup
+
+from benchmarks import commands
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.pipeline import FORMAT_VERSION
+
+
+def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
+    monkeypatch.chdir(capture.parent)
+    config, training = commands.train(capture.name, tmp_path, "scene", "--max-seconds", 2)
+    monkeypatch.chdir(tmp_path)
+    scores, evaluation = commands.evaluate(config, {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
+    assert "back end" in training.output and "0.0.0.0" not in training.output
+    assert math.isfinite(scores["psnr"]) and 0 < scores["ssim"] < 1 and "lpips" not in scores
+    assert sum("LPIPS" in line for line in evaluation.output.splitlines()) == 1
+    assert len(list((config.parent / "pictures").glob("*.png"))) == 3 * 4
+
+
+def test_registering_the_method_loads_no_compiler():
+    code = "import json, sys, radnerf_ns.methods; print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    assert "radnerf_ns.field" in loaded and not {"numba", "radnerf_ns.kernels.cuda", "timm"} & set(loaded)
+
+
+def test_a_stored_run_opens_whole(trained):
+    pipeline = eval_setup(trained.base_dir / "config.yml")[1].cpu()
+    torch.testing.assert_close(pipeline.model.state_dict(), trained.pipeline.model.state_dict(), rtol=0, atol=0)
+
+
+def test_ctrl_c_saves_and_resuming_gives_the_unbroken_runs_weights(make_trainer, capture):
+    unbroken, broken = make_trainer(capture, 25), make_trainer(capture, 25)
+    unbroken.train()
+    step = broken.pipeline.train_step
+
+    def interrupted_step(number, progress):
+        if number == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+        return step(number, progress)
+
+    broken.pipeline.train_step = interrupted_step
+    with pytest.raises(SystemExit, match="130"):
+        broken.train()
+    resumed = make_trainer(capture, 25, {"load_dir": broken.checkpoint_dir})
+    resumed.train()
+    assert (broken.step, resumed.step) == (10, 25)
+    torch.testing.assert_close(
+        resumed.pipeline.model.state_dict(), unbroken.pipeline.model.state_dict(), rtol=0, atol=0
+    )
+
+
+def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture, monkeypatch):
+    trainer, clock, seen = make_trainer(capture, None, {"max_seconds": 8.0}), [0.0], []
+    step = trainer.pipeline.train_step
+
+    def slow_step(number, progress):
+        clock[0] += 2
+        seen.append(progress)
+        return step(number, progress)
+
+    trainer.pipeline.train_step = slow_step
+    monkeypatch.setattr("radnerf_ns.common.trainer.perf_counter", lambda: clock[0])
+    trainer.train()
+    assert seen == [0, 0.25, 0.5, 0.75]
+
+
+def test_a_failed_save_leaves_the_last_checkpoint(make_trainer, capture, monkeypatch):
+    trainer = make_trainer(capture, 2)
+    trainer.train()
+    before = {path: path.read_bytes() for path in trainer.checkpoint_dir.iterdir()}
+
+    def fill_the_disk(_, file):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(torch, "save", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        trainer.save_checkpoint(1)
+    assert len(before) == 1 and {path: path.read_bytes() for path in trainer.checkpoint_dir.iterdir()} == before
+
+
+def test_a_diverged_run_stops_and_is_not_saved(make_trainer, capture):
+    trainer = make_trainer(capture, 20, {"pipeline.model.learning.gate_lr": math.inf})
+    with pytest.raises(InputError, match="not finite"):
+        trainer.train()
+    assert not trainer.checkpoint_dir.exists()
+
+
+def test_checkpoints_that_do_not_fit_are_refused(make_trainer, capture, trained):
+    with pytest.raises(InputError, match="another model"):
+        make_trainer(capture, 1, {"load_dir": trained.checkpoint_dir, "pipeline.model.num_decoders": 3})
+    state = trained.pipeline.state_dict()
+    assert state["_extra_state"]["format_version"] == FORMAT_VERSION
+    state["_extra_state"]["format_version"] += 1
+    with pytest.raises(InputError, match="Upgrade"):
+        trained.pipeline.load_pipeline(state, 0)

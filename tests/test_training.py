@@ -1,0 +1,170 @@
+"""Training on a procedural capture: what is learned, and what the model then shows."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from nerfstudio.data.scene_box import OrientedBox
+from nerfstudio.model_components.renderers import background_color_override_context
+from PIL import Image
+
+from radnerf_ns.bounds import bounds_from_cameras
+from radnerf_ns.common.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("without_lpips")
+
+
+def psnr(trainer):
+    return trainer.pipeline.get_average_eval_image_metrics()["psnr"]
+
+
+def first_test_view(trainer):
+    camera, batch = trainer.pipeline.datamanager.eval_dataloader.get_camera(0)
+    return camera, batch, trainer.pipeline.model.get_outputs_for_camera(camera)
+
+
+def frames(capture):
+    return json.loads((capture / "transforms.json").read_text())["frames"]
+
+
+def true_depth(capture, frame):
+    return np.asarray(Image.open(capture / frame["depth_file_path"])) / 1000
+
+
+def edited(capture, folder, edit):
+    """A copy in which `edit(index, frame, rgb)` gives each photograph."""
+    shutil.copytree(capture, folder)
+    for index, frame in enumerate(frames(folder)):
+        path = folder / frame["file_path"]
+        Image.fromarray(edit(index, frame, np.array(Image.open(path).convert("RGB")))).save(path)
+    return folder
+
+
+def test_held_out_views_are_learned(trained):
+    assert psnr(trained) > 23
+
+
+def test_depth_and_normals_are_the_scenes(trained, capture):
+    camera, _, outputs = first_test_view(trained)
+    scale = trained.pipeline.datamanager.train_dataparser_outputs.dataparser_scale
+    z = (outputs["depth"] / camera.generate_rays(0).metadata["directions_norm"])[..., 0].numpy() / scale
+    truth = true_depth(capture, frames(capture)[0])
+    assert np.median(np.abs(z - truth)[truth > 0] / truth[truth > 0]) < 0.05
+    assert (outputs["normals"][-15:] * 2 - 1).mean((0, 1))[2] > 0.3  # the ground faces up
+
+
+def test_outputs_suit_nerfstudios_colour_maps(trained):
+    outputs = first_test_view(trained)[2]
+    channels = {"rgb": 3, "depth": 1, "accumulation": 1, "normals": 3, "gate": 3}
+    channels |= {f"{name}_{k}": count for name, count in (("gate", 1), ("rgb", 3), ("depth", 1)) for k in (0, 1)}
+    assert {name: x.shape for name, x in outputs.items()} == {name: (72, 96, n) for name, n in channels.items()}
+    assert all(x.dtype == torch.float32 and x.isfinite().all() for x in outputs.values())
+    assert torch.allclose(outputs["rgb"], sum(outputs[f"gate_{k}"] * outputs[f"rgb_{k}"] for k in (0, 1)), atol=1e-5)
+
+
+def test_every_way_to_render_gives_one_picture(trained):
+    camera, _, outputs = first_test_view(trained)
+    model = trained.pipeline.model
+    assert (model(camera.generate_rays(0))["rgb"] - outputs["rgb"]).abs().mean() < 1e-4
+    assert (model.get_outputs_for_camera(camera, fused_only=True)["rgb"] - outputs["rgb"]).abs().mean() < 2e-3
+
+
+def test_a_crop_shows_only_what_is_inside(trained):
+    camera, _, whole = first_test_view(trained)
+    ray = camera.generate_rays(0)[36, 48]
+    box = OrientedBox(R=torch.eye(3), T=ray.origins + whole["depth"][36, 48] * ray.directions, S=torch.full([3], 0.3))
+    with background_color_override_context(torch.tensor([1.0, 0.0, 0.0])):
+        outputs = trained.pipeline.model.get_outputs_for_camera(camera, box)
+    assert outputs["accumulation"][36, 48] > 0.7 and outputs["rgb"][0, 0].tolist() == [1, 0, 0]
+    assert all(x.isfinite().all() for x in outputs.values())
+
+
+def test_both_back_ends_train_alike(make_trainer, capture):
+    scores = []
+    for backend, steps in ("numba", 0), ("numba", 60), ("torch", 60):
+        trainer = make_trainer(capture, steps, {"pipeline.model.backend": backend})
+        trainer.train()
+        assert trainer.pipeline.model.field.backend.name == backend
+        scores.append(psnr(trainer))
+    assert scores[1] > scores[0] + 3 and scores[1] == pytest.approx(scores[2], abs=0.5)
+
+
+def test_the_gate_divides_views_that_disagree(make_trainer, capture, tmp_path):
+    def dim_one_side(_, frame, rgb):
+        return rgb // 2 if frame["transform_matrix"][0][3] > 0 else rgb
+
+    trainer = make_trainer(edited(capture, tmp_path / "dimmed", dim_one_side), 300)
+    trainer.train()
+    assert trainer.pipeline.train_step(300, 1)["gate_top_score"] > 0.75
+
+
+@pytest.mark.parametrize("background", ["transparent", "blank"])
+def test_an_empty_ground_stays_empty(make_trainer, capture, tmp_path, background):
+    y, x = np.mgrid[:72, :96] + 0.5
+    meta = json.loads((capture / "transforms.json").read_text())
+    rays = np.stack([(x - meta["cx"]) / meta["fl_x"], (meta["cy"] - y) / meta["fl_y"], -np.ones_like(x)], -1)
+
+    def is_subject(frame):
+        c2w, z = np.array(frame["transform_matrix"]), true_depth(capture, frame)
+        points = (rays * z[..., None]) @ c2w[:3, :3].T + c2w[:3, 3]
+        return (z > 0) & (points[..., 2] > 0.02) & (np.linalg.norm(points, axis=-1) < 2)
+
+    def cut_out(_, frame, rgb):
+        if background == "blank":
+            return np.where(is_subject(frame)[..., None], rgb, 255).astype(np.uint8)
+        return np.dstack([rgb, is_subject(frame) * np.uint8(255)])
+
+    trainer = make_trainer(edited(capture, tmp_path / "cut", cut_out), 400)
+    trainer.train()
+    opacity, subject = first_test_view(trainer)[2]["accumulation"][..., 0].numpy(), is_subject(frames(capture)[0])
+    assert trainer.config.pipeline.model.background == background
+    assert np.median(opacity[subject]) > 0.9 and np.median(opacity[~subject]) < 0.01
+
+
+def test_test_views_and_masked_pixels_never_reach_the_weights(make_trainer, capture, tmp_path):
+    def spoil(index, _, rgb):
+        rgb[:, : 96 if index % 8 == 0 else 30] = np.random.default_rng(index).integers(256, size=3)
+        return rgb
+
+    weights = []
+    for name, edit in ("clean", lambda _, __, rgb: rgb), ("spoiled", spoil):
+        folder = edited(capture, tmp_path / name, edit)
+        Image.fromarray(np.tile(np.arange(96) >= 30, (72, 1))).save(folder / "mask.png")
+        meta = json.loads((folder / "transforms.json").read_text())
+        meta["frames"] = [frame | {"mask_path": "mask.png"} for frame in meta["frames"]]
+        (folder / "transforms.json").write_text(json.dumps(meta))
+        trainer = make_trainer(folder, 10)
+        trainer.train()
+        weights.append(trainer.pipeline.model.state_dict())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("decoders", [1, 3])
+def test_any_number_of_decoders_logs_each_loss(make_trainer, capture, decoders):
+    pipeline = make_trainer(capture, 20, {"pipeline.model.num_decoders": decoders}).pipeline
+    logged = [pipeline.train_step(step, 0) for step in range(20)][-1]
+    assert logged["colour_loss"] > 0
+    assert (logged["depth_mutual_loss"] > 0) == (logged["cv_loss"] > 0) == (decoders > 1)
+
+
+def test_without_features_the_box_follows_the_cameras():
+    turns = np.linspace(0, 3, 9)
+    axes = -np.stack([np.cos(turns), np.sin(turns), 0 * turns], -1)
+    bounds = bounds_from_cameras([5, 6, 7] - 2 * axes, axes)
+    assert bounds.centre == pytest.approx([5, 6, 7], abs=0.01) and bounds.radius == pytest.approx(2, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [
+        ("pipeline.model.num_decoders", 0, "num-decoders is 0"),
+        ("pipeline.model.log2_rows", 40, "log2-rows is 40"),
+        ("max_seconds", -1, "negative"),
+        ("machine.num_devices", 2, "one device"),
+    ],
+)
+def test_impossible_options_are_refused(make_trainer, capture, option, value, message):
+    with pytest.raises(InputError, match=message):
+        make_trainer(capture, 1, {option: value})
