@@ -63,7 +63,7 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     width = case.width
     shapes = (32, width), (width, GEOMETRY), (GEOMETRY + case.ray_features, width), (width, width), (width, 3)
     weights = [torch.randn(case.decoders, *shape) * (2 / shape[0]) ** 0.5 for shape in shapes]
-    features = torch.randn(8, case.rays, case.samples, FEATURES) * 3 * torch.rand(case.rays, 1, 1)
+    features = torch.randn(8, case.rays, case.samples, FEATURES) * 4 * torch.rand(case.rays, 1, 1)
     inputs = features.flatten(1, 2), torch.randn(case.rays, case.ray_features), *weights
     features, ray_features, *weights = (x.to(device).requires_grad_() for x in inputs)
     edges = (torch.rand(case.rays, case.samples + 1) * 4 - 2).sort().values.to(device)

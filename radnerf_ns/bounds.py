@@ -49,10 +49,10 @@ def bounds_from_cameras(positions: np.ndarray, axes: np.ndarray) -> Bounds:
 
 
 def blank_ground(images: Sequence[np.ndarray]) -> np.ndarray | None:
-    """The one colour [3], from 0 to 1, that nearly all borders of uint8 `images` show, as around a cut-out object."""
+    """The one colour [3], from 0 to 1, that nearly all borders of RGBA `images` show, as around a cut-out object."""
     border = np.concatenate(
-        [edge[::4, :3] for image in images for edge in (image[0], image[-1], image[:, 0], image[:, -1])]
+        [edge[::4] for image in images for edge in (image[0], image[-1], image[:, 0], image[:, -1])]
     )
     colour = np.median(border, axis=0)
     is_blank = (np.abs(border - colour).max(-1) <= _BLANK_TOLERANCE).mean() >= _BLANK_SHARE
-    return colour / 255 if is_blank else None
+    return colour[:3] / 255 if is_blank and colour[3] == 255 else None

@@ -35,8 +35,7 @@ class GridSampler(nn.Module):
         self.register_buffer("grid", torch.ones(SIDE, SIDE, SIDE))
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
-        options = {"samples": self.samples, "probes": SIDE, "floor": _FLOOR}
-        return Samples(*self.backend.sample(origins, directions, limits, jitter, self.grid, **options))
+        return Samples(*self.backend.sample(origins, directions, limits, jitter, self.grid, samples=self.samples, probes=SIDE, floor=_FLOOR))
 
     @torch.no_grad()
     def update(self, points: Tensor, density: Tensor) -> None:

@@ -37,12 +37,18 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
     pixels = PixelPool(torch.cat([dataset.cameras.width, dataset.cameras.height], -1))
     images = pixels.images()
 
-    def read(view: int) -> np.ndarray | None:
-        images[view][:] = dataset.read_rgba(view)
-        return dataset.read_mask(view)
+    def read(view: int) -> tuple[np.ndarray | None, bool]:
+        """The view's mask, and whether it has transparent pixels besides. Masked pixels are erased."""
+        image, mask = images[view], dataset.read_mask(view)
+        image[:] = dataset.read_rgba(view)
+        is_transparent = (image[..., 3] < 255).any(where=True if mask is None else mask)
+        if mask is not None:
+            image[~mask] = 0
+        return mask, bool(is_transparent)
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        pixels.hide(list(pool.map(read, range(len(images)))))
+        masks, transparencies = zip(*pool.map(read, range(len(images))), strict=True)
+    pixels.hide(masks)
     if not len(pixels):
         raise InputError(f"{folder}: the masks are all black. White marks what to use.")
 
@@ -55,7 +61,7 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
     left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + pixels.sizes[0].numpy() / 2)
     pixel_angle = float(np.linalg.norm(left - right)) * float(dataset.cameras.fx[0] / dataset.cameras.fx.median())
 
-    is_transparent = any(image[..., 3].min() < 255 for image in images)
+    is_transparent = any(transparencies)
     blank = None if is_transparent else blank_ground(images)
     return Survey(
         pixels=pixels,

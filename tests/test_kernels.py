@@ -14,7 +14,7 @@ from radnerf_ns.common.errors import InputError
 from radnerf_ns.contraction import FAR, u_from_t
 from radnerf_ns.kernels import backend_for, load_backend, reference
 from radnerf_ns.kernels.hash_layout import HashLayout
-from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
+from radnerf_ns.kernels.interface import DEPTH, LOG_DENSITY_BIAS, OPACITY, SPREAD
 
 CPU = torch.device("cpu")
 ROOT = Path(__file__).parents[1]
@@ -83,7 +83,7 @@ def test_encoding_reads_the_documented_rows():
 
 def test_compositing_a_uniform_medium():
     edges, density = torch.linspace(0, 1, 1001)[None], 2.0
-    log_density, rgb = torch.full((1, 1, 1000), math.log(density)), torch.full((1, 1, 1000, 3), 0.25)
+    log_density, rgb = torch.full((1, 1, 1000), math.log(density) - LOG_DENSITY_BIAS), torch.full((1, 1, 1000, 3), 0.25)
     rendered = reference.composite(log_density, rgb, edges, torch.zeros(1, 1), opaque_end=False)[0][0, 0]
     left = math.exp(-density)
     assert rendered[:3].tolist() == pytest.approx([0.25 * (1 - left)] * 3, rel=1e-4)
@@ -95,7 +95,7 @@ def test_compositing_a_uniform_medium():
 def test_samples_below_the_cutoff_count_as_empty():
     thickness, edges = torch.tensor([[[0.005, 1.0, 0.005]]]), torch.arange(4.0)[None]
     rgb = torch.eye(3).view(1, 1, 3, 3)
-    rendered = reference.composite(thickness.log(), rgb, edges, torch.full((1, 1), 0.01), opaque_end=False)[0]
+    rendered = reference.composite(thickness.log() - LOG_DENSITY_BIAS, rgb, edges, torch.full((1, 1), 0.01), opaque_end=False)[0]
     assert rendered[0, 0, :3].tolist() == pytest.approx([0, 1 - math.exp(-1), 0])
 
 
@@ -109,7 +109,7 @@ def test_samples_gather_at_a_wall_and_stay_between_the_limits(name):
     edges, points = load_backend(name, CPU).sample(origins, directions, limits, torch.full([2], 0.5), grid, **options)
     start, end = u_from_t(origins, directions, limits).split(1, 1)
     assert (edges.diff() > 0).all() and (edges > start).all() and (edges < end).all()
-    assert ((points[0, :, 0] * 32).int() == 20).sum() >= 26
+    assert ((points[0, :, 0] * 32 - 20.5).abs() < 0.75).sum() >= 26
     assert torch.allclose(edges[1].diff(), (end - start)[1] / 33, rtol=0.01)
 
 

@@ -13,6 +13,9 @@ from radnerf_ns.kernels.hash_layout import HashLayout
 
 GEOMETRY = 16
 """Outputs of a density MLP. The first is the log density, and the colour MLP reads them all."""
+LOG_DENSITY_BIAS = -2.5
+"""Added to that output. An untrained field is then nearly clear, so the background forms far away and not as a
+cloud before each camera."""
 MAX_LOG_DENSITY = 15.0
 """Keeps the density finite."""
 MAX_THICKNESS = 16.0

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from radnerf_ns.contraction import points_from_u, u_from_t
 from radnerf_ns.kernels.hash_layout import PRIME_Y, PRIME_Z, HashLayout
-from radnerf_ns.kernels.interface import MAX_LOG_DENSITY, MAX_THICKNESS, Backend, Decoders
+from radnerf_ns.kernels.interface import LOG_DENSITY_BIAS, MAX_LOG_DENSITY, MAX_THICKNESS, Backend, Decoders
 
 
 def cells_from_points(points: Tensor, side: int) -> Tensor:
@@ -26,9 +26,9 @@ def geometry_from_features(features: Tensor, decoders: Decoders) -> Tensor:
 def composite(
     log_density: Tensor, rgb: Tensor, edges: Tensor, cutoffs: Tensor, *, opaque_end: bool
 ) -> tuple[Tensor, Tensor]:
-    """`Backend.render` from each sample's log density [K, R, S] and colour [K, R, S, 3]."""
+    """`Backend.render` from each sample's log density [K, R, S], before its bias, and colour [K, R, S, 3]."""
     steps, middles = edges.diff(), (edges[:, 1:] + edges[:, :-1]) / 2
-    density = log_density.clamp(max=MAX_LOG_DENSITY).exp()
+    density = (log_density + LOG_DENSITY_BIAS).clamp(max=MAX_LOG_DENSITY).exp()
     thickness = (density * steps).clamp(max=MAX_THICKNESS)
     if opaque_end:
         thickness = functional.pad(thickness[..., :-1], (0, 1), value=MAX_THICKNESS)

@@ -1,9 +1,9 @@
 """Decoding and compositing, fused. Only the samples that are kept reach the colour MLP and the backward pass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, prange
+from numba import float32, intp, prange, uintp
 
 from radnerf_ns.kernels.cpu.decoding import (
     Layers,
@@ -22,6 +22,7 @@ from radnerf_ns.kernels.hash_layout import FEATURES
 from radnerf_ns.kernels.interface import (
     DEPTH,
     GEOMETRY,
+    LOG_DENSITY_BIAS,
     MAX_LOG_DENSITY,
     MAX_THICKNESS,
     OPACITY,
@@ -61,20 +62,20 @@ def _list_kept(
         scratch[0, samples - 1] = MAX_THICKNESS
     for i in range(0, samples, LANES):
         store(scratch, second + i, exp(0.0 - load(scratch, i, LANES)))
-    light, row = float32(1), np.uintp(count)
+    light, row = float32(1), uintp(count)
     for i in range(samples):
         kept[row, _SAMPLE] = i
-        row += np.uintp(light * (float32(1) - scratch[1, i]) > cutoff)
+        row += uintp(light * (float32(1) - scratch[1, i]) > cutoff)
         light *= scratch[1, i]
     light = float32(1)
-    for j in range(np.uintp(count), row):
-        i = np.uintp(kept[j, _SAMPLE])
-        start, end = edges[ray, i], edges[ray, i + np.uintp(1)]
+    for j in range(uintp(count), row):
+        i = uintp(kept[j, _SAMPLE])
+        start, end = edges[ray, i], edges[ray, i + uintp(1)]
         kept[j, _WEIGHT] = light * (float32(1) - scratch[1, i])
         light *= scratch[1, i]
         kept[j, _MIDDLE], kept[j, _STEP], kept[j, _LIGHT_AFTER] = (start + end) / float32(2), end - start, light
         kept[j, _THICKNESS] = scratch[0, i] if scratch[0, i] < MAX_THICKNESS else float32(0)
-    return np.intp(row)
+    return intp(row)
 
 
 @inline
@@ -104,7 +105,7 @@ def _render_rays(
             for i in range(samples):
                 own_density[i] = geometry[i, 0]
             for i in range(0, samples, LANES):
-                store(own_density, i, exp(minimum(load(own_density, i, LANES), MAX_LOG_DENSITY)))
+                store(own_density, i, exp(minimum(load(own_density, i, LANES) + LOG_DENSITY_BIAS, MAX_LOG_DENSITY)))
             for i in range(samples):
                 density[k, ray, i] = own_density[i]
             start, count = count, _list_kept(own_density, edges, ray, cutoffs[k, ray], opaque_end, scratch, kept, count)
@@ -113,13 +114,13 @@ def _render_rays(
                 weight, middle = kept[j, _WEIGHT], kept[j, _MIDDLE]
                 spread += weight * (float32(2) * (middle * opacity - depth) + weight * kept[j, _STEP] * float32(1 / 3))
                 opacity, depth, owners[j] = opacity + weight, depth + weight * middle, ray
-                join_colour_input(geometry, np.intp(kept[j, _SAMPLE]), ray_features, ray, colour_input, j)
+                join_colour_input(geometry, intp(kept[j, _SAMPLE]), ray_features, ray, colour_input, j)
             rendered[k, ray, OPACITY], rendered[k, ray, DEPTH], rendered[k, ray, SPREAD] = opacity, depth, spread
         if count >= _TILE_SAMPLES or ray == last - 1:
             run_colour(layers, tile, count)
             for j in range(count):
                 for channel in range(3):
-                    rendered[k, np.uintp(owners[j]), channel] += kept[j, _WEIGHT] * colour[j, channel]
+                    rendered[k, uintp(owners[j]), channel] += kept[j, _WEIGHT] * colour[j, channel]
             count = 0
 
 
@@ -136,7 +137,7 @@ def render(
     density: np.ndarray,
 ) -> None:
     for part in prange(threads):
-        first, last = share(len(edges), np.intp(part), threads)
+        first, last = share(len(edges), intp(part), threads)
         for k in range(len(cutoffs)):
             rays = Rays(features, ray_features, edges, cutoffs, opaque_end)
             _render_rays(first, last, k, rays, decoders, rendered, density)
@@ -197,7 +198,7 @@ def _differentiate_rays(
         start, count = count, _list_kept(own_density, edges, ray, cutoffs[k, ray], opaque_end, scratch, kept, count)
         for j in range(start, count):
             owners[j] = ray
-            read_features(features, ray * samples + np.intp(kept[j, _SAMPLE]), inputs, j)
+            read_features(features, ray * samples + intp(kept[j, _SAMPLE]), inputs, j)
         if count < _TILE_SAMPLES and ray < last - 1:
             continue
 
@@ -219,20 +220,13 @@ def _differentiate_rays(
         run_density_backward(transposed, tile, count, gradients)
         for j in range(count):
             for level in range(levels):
-                at = (level * points + owners[j] * samples + np.intp(kept[j, _SAMPLE])) * FEATURES
+                at = (level * points + owners[j] * samples + intp(kept[j, _SAMPLE])) * FEATURES
                 store(
                     d_features,
                     at,
                     load(d_features, at, FEATURES) + load(inputs, (j * levels + level) * FEATURES, FEATURES),
                 )
         count = 0
-
-
-@inline
-def _add_unpadded(gradient: np.ndarray, into: np.ndarray) -> None:
-    for i in range(into.shape[0]):
-        for j in range(into.shape[1]):
-            into[i, j] += gradient[i, j]
 
 
 @serial
@@ -245,34 +239,20 @@ def _differentiate_part(
     d_rendered: np.ndarray,
     d_features: np.ndarray,
     d_ray_features: np.ndarray,
-    partial_sums: np.ndarray,  # [weights of all decoders], out, in the order of `Decoders`
+    sums: np.ndarray,  # [K, layers, rows, columns], out, with room for the largest layer
 ) -> None:
     for k in range(len(density)):
         gradients = layers_of(decoders, k)
         for gradient in gradients:
             gradient[:] = 0
-        _differentiate_rays(
-            first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients
-        )
-        start = 0
-        for layer, weights in enumerate(decoders):
-            _add_unpadded(gradients[layer], partial_sums[start : start + weights.size].reshape(weights.shape)[k])
-            start += weights.size
-
-
-@serial
-def _add_partial_sums(partial_sums: np.ndarray, d_decoders: Decoders) -> None:
-    for part in partial_sums:
-        start = 0
-        for gradient in d_decoders:
-            flat = gradient.reshape(-1)
-            for i in range(len(flat)):
-                flat[i] += part[start + i]
-            start += len(flat)
+        _differentiate_rays(first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients)
+        for layer, gradient in enumerate(gradients):
+            for i, j in np.ndindex(gradient.shape):
+                sums[k, layer, i, j] = gradient[i, j]
 
 
 @kernel
-def render_gradients(
+def _differentiate(
     threads: int,
     features: np.ndarray,
     ray_features: np.ndarray,
@@ -284,21 +264,22 @@ def render_gradients(
     d_rendered: np.ndarray,
     d_features: np.ndarray,
     d_ray_features: np.ndarray,
-    d_decoders: Decoders,
+    partial_sums: np.ndarray,
 ) -> None:
-    partial_sums = _new_partial_sums(threads, decoders)
     for part in prange(threads):
-        first, last = share(len(edges), np.intp(part), threads)
+        first, last = share(len(edges), intp(part), threads)
         rays = Rays(features, ray_features, edges, cutoffs, opaque_end)
         _differentiate_part(
             first, last, rays, decoders, density, d_rendered, d_features, d_ray_features, partial_sums[part]
         )
-    _add_partial_sums(partial_sums, d_decoders)
 
 
-@serial
-def _new_partial_sums(threads: int, decoders: Decoders) -> np.ndarray:
-    count = 0
-    for weights in decoders:
-        count += weights.size
-    return np.zeros((threads, count), np.float32)
+def render_gradients(threads: int, *arguments: Any) -> None:
+    """Each thread sums its own gradients of the decoders, so nothing races."""
+    *others, d_decoders = arguments
+    _, inputs, width = d_decoders.density_in.shape
+    rows = max(inputs, width, d_decoders.colour_in.shape[1])
+    partial_sums = np.zeros((threads, len(d_decoders.density_in), len(d_decoders), rows, width), np.float32)
+    _differentiate(threads, *others, partial_sums)
+    for gradient, sums in zip(d_decoders, partial_sums.sum(0).swapaxes(0, 1), strict=True):
+        gradient += sums[:, : gradient.shape[1], : gradient.shape[2]]

@@ -22,9 +22,9 @@ _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # None unle
 _HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (4, 16)
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
-inline = numba.njit(forceinline=True, **_OPTIONS)
-serial = numba.njit(**_OPTIONS)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True, "no_cfunc_wrapper": True}
+inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+serial = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 kernel = numba.njit(parallel=True, cache=True, **_OPTIONS)
 
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass

@@ -16,6 +16,7 @@ from radnerf_ns.kernels.interface import Decoders
 GEOMETRY, CHANNELS = tl.constexpr(interface.GEOMETRY), tl.constexpr(interface.CHANNELS)
 OPACITY, DEPTH, SPREAD = tl.constexpr(interface.OPACITY), tl.constexpr(interface.DEPTH), tl.constexpr(interface.SPREAD)
 MAX_LOG_DENSITY, MAX_THICKNESS = tl.constexpr(interface.MAX_LOG_DENSITY), tl.constexpr(interface.MAX_THICKNESS)
+LOG_DENSITY_BIAS = tl.constexpr(interface.LOG_DENSITY_BIAS)
 LOGITS = tl.constexpr(16)
 """The three colours, padded to the narrowest matrix that `tl.dot` takes."""
 
@@ -75,7 +76,7 @@ def _rows(tile, rays, RAYS: tl.constexpr, PADDED: tl.constexpr, SAMPLES: tl.cons
 def _run_density(features, layers, RAYS: tl.constexpr, PADDED: tl.constexpr):
     hidden = _relu(tl.dot(features, layers[0]))
     geometry = tl.dot(hidden, layers[1])
-    log_density = tl.sum(tl.where(tl.arange(0, GEOMETRY)[None, :] == 0, geometry, 0.0), 1)
+    log_density = tl.sum(tl.where(tl.arange(0, GEOMETRY)[None, :] == 0, geometry, 0.0), 1) + LOG_DENSITY_BIAS
     return hidden, _half(geometry), tl.exp(tl.minimum(tl.reshape(log_density, (RAYS, PADDED)), MAX_LOG_DENSITY))
 
 
@@ -148,7 +149,8 @@ def _back_through(d_output, layer, activation):
 
 @triton.jit
 def _backward(
-    features, ray_features, edges, cutoffs, decoders, d_rendered, gradient_scale, d_features, d_ray_features, d_decoders, rays,
+    features, ray_features, edges, cutoffs, decoders, d_rendered, gradient_scale,
+    d_features, d_ray_features, d_decoders, rays,
     INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr,
     SAMPLES: tl.constexpr, PADDED: tl.constexpr, RAYS: tl.constexpr, OPAQUE_END: tl.constexpr, WANTS_RAYS: tl.constexpr,
 ):  # fmt: skip
