@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, mkdtemp
 from typing import Any
 
 
@@ -49,7 +49,8 @@ def train(capture: Path, folder: Path, name: str, *options: object) -> tuple[Pat
 
 def evaluate(config: Path, environment: Mapping[str, str] | None = None) -> tuple[dict[str, float], Finished]:
     """`ns-eval`, which leaves its pictures beside the config. Returns the scores too."""
-    scores = config.parent / "scores.json"
-    outputs = "--output-path", scores, "--render-output-path", config.parent / "pictures"
+    folder = Path(mkdtemp(prefix="eval-", dir=config.parent))
+    scores = folder / "scores.json"
+    outputs = "--output-path", scores, "--render-output-path", folder
     finished = run([*module("nerfstudio.scripts.eval"), "--load-config", config, *outputs], environment)
     return json.loads(scores.read_text())["results"], finished

@@ -26,7 +26,7 @@ Row = tuple[str, str, bool | None]
 """What was measured, the result, and whether it passed, if it is a check."""
 
 _RAYS, _SAMPLES, _LOG2_ROWS, _FRAME = 8192, 32, 19, 800
-_SETTLING_STEPS = 500
+_SETTLING_STEPS = 300
 """Steps before timing: an untrained field has nothing to skip."""
 
 
@@ -37,23 +37,31 @@ def checklist(captures: tyro.conf.Positional[tuple[Path, ...]] = (), seconds: fl
         captures: Captures to score after `seconds` of training. The first is also timed. By default a procedural one.
         seconds: Their training budget.
     """
-    backends: list[BackendName] = ["triton", "tcnn"] if importlib.util.find_spec("tinycudann") else ["triton"]
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        write_scene(folder / "procedural")
-        captures = captures or (folder / "procedural",)
-        with ThreadPoolExecutor() as pool:  # nothing here is timed
-            checks = _kernels(backends), _sanitizer(), _life_of_a_run(folder / "procedural", folder)
-            rows = [row for part in pool.map(list[Row], checks) for row in part]
-        rows += _speed(captures[0], [*backends, "torch"])
-        for index, capture in enumerate(captures):
-            config, _ = commands.train(capture, folder, f"timed-{index}", "--max-seconds", seconds)
-            rows.append((f"{capture.name} after {seconds:g} s", f"{commands.evaluate(config)[0]['psnr']:.2f} dB", None))
+    rows = []
+    with TemporaryDirectory() as folder:
+        for row in _measure(captures, seconds, Path(folder)):
+            print(*row, sep=": ", file=sys.stderr, flush=True)
+            rows.append(row)
     table = Table("", "result", "", title=f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     for what, result, passed in rows:
         table.add_row(escape(what), result, {True: "pass", False: "FAIL", None: ""}[passed])
     Console(width=120).print(table)
     sys.exit(any(passed is False for *_, passed in rows))
+
+
+def _measure(captures: tuple[Path, ...], seconds: float, folder: Path) -> Iterator[Row]:
+    backends: list[BackendName] = ["triton", "tcnn"] if importlib.util.find_spec("tinycudann") else ["triton"]
+    write_scene(folder / "procedural", views=16, width=128, height=96)
+    captures = captures or (folder / "procedural",)
+    yield from _kernels(backends)
+    yield from _speed(captures[0], [*backends, "torch"])
+    configs = [commands.train(path, folder, str(i), "--max-seconds", seconds)[0] for i, path in enumerate(captures)]
+    with ThreadPoolExecutor() as pool:  # nothing from here on is timed
+        checks = pool.map(list[Row], (_life_of_a_run(folder / "procedural", folder), _sanitizer()))
+        for capture, (scores, _) in zip(captures, pool.map(commands.evaluate, configs), strict=True):
+            yield f"{capture.name} after {seconds:g} s", f"{scores['psnr']:.2f} dB", None
+        for rows in checks:
+            yield from rows
 
 
 def _kernels(backends: list[BackendName]) -> Iterator[Row]:
@@ -77,9 +85,10 @@ def _life_of_a_run(capture: Path, folder: Path) -> Iterator[Row]:
     first, _ = commands.train(capture, folder, "first", "--max-num-iterations", 100)
     resume = "--load-dir", first.parent / "nerfstudio_models"
     second, _ = commands.train(capture, folder, "second", "--max-num-iterations", 1000, *resume)
-    before, after = (commands.evaluate(config)[0]["psnr"] for config in (first, second))
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(commands.evaluate, (first, second, second), (None, None, {"CUDA_VISIBLE_DEVICES": ""}))
+        before, after, on_cpu = (scores["psnr"] for scores, _ in results)
     yield "100 steps, then resumed to 1,000", f"{before:.2f} dB, then {after:.2f} dB", after > before + 1
-    on_cpu = commands.evaluate(second, {"CUDA_VISIBLE_DEVICES": ""})[0]["psnr"]
     yield "the same run opened on the CPU", f"{on_cpu - after:+.4f} dB", abs(on_cpu - after) <= 0.05
 
 
@@ -99,7 +108,7 @@ def _time_backend(capture: Path, backend: BackendName) -> dict[str, float]:
     pipeline.prepare_training(Budget(_SETTLING_STEPS, None), seed=0)
     for step in range(_SETTLING_STEPS):
         pipeline.train_step(step, 0)
-    step_time = seconds_each(lambda step: pipeline.train_step(step, 0), range(_SETTLING_STEPS, _SETTLING_STEPS + 200))
+    step_time = seconds_each(lambda step: pipeline.train_step(step, 0), range(_SETTLING_STEPS, _SETTLING_STEPS + 100))
     poses = pipeline.datamanager.eval_dataset.cameras.camera_to_worlds[:8]
     cameras = Cameras(poses, float(_FRAME), float(_FRAME), _FRAME / 2, _FRAME / 2)
     return {

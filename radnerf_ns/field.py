@@ -39,6 +39,8 @@ class FieldConfig:
     """Cells across the finest level. Follows the size of a pixel on the scene's surfaces."""
     num_samples: int | None = None
     """Samples a ray. Follows the device and the budget."""
+    sampler_resolution: int | None = None
+    """Cells across the grid that places the samples. Follows the budget."""
     background: Literal["scene", "blank", "transparent"] | None = None
     """What lies behind the subject: more of the scene, one flat colour, or alpha. Follows the photographs."""
     gate: GateConfig = field(default_factory=GateConfig)
@@ -72,7 +74,7 @@ class Field(nn.Module):
 
     def __init__(self, config: FieldConfig, backend: Backend) -> None:
         super().__init__()
-        assert config.log2_rows and config.finest_resolution and config.num_samples, "sizes are chosen first"
+        assert config.log2_rows and config.finest_resolution and config.num_samples and config.sampler_resolution
         self.config, self.backend = config, backend
         self.layout = HashLayout(
             levels=LEVELS, log2_rows=config.log2_rows, coarsest=COARSEST, finest=config.finest_resolution
@@ -80,7 +82,7 @@ class Field(nn.Module):
         self.table = nn.Parameter(table_zeros(self.layout.rows, torch.device("cpu")).uniform_(-1e-4, 1e-4))
         self.decoders = nn.ParameterDict(_initial_decoders(config.num_decoders, config.hidden_width)._asdict())
         self.gate = Gate(config.gate, config.num_decoders)
-        self.sampler = GridSampler(backend, config.num_samples)
+        self.sampler = GridSampler(backend, samples=config.num_samples, side=config.sampler_resolution)
         self.register_buffer("centre", torch.zeros(3))
         self.register_buffer("radius", torch.ones(()))
         self.register_buffer("near", torch.zeros(()))

@@ -40,7 +40,7 @@ class LearningConfig:
     """Learning rate of the hash table."""
     decoder_lr: float = 5e-3
     """Learning rate of the decoders."""
-    gate_lr: float = 1e-2
+    gate_lr: float = 2e-3
     """Learning rate of the gate."""
     decay_share: float = 0.4
     """The rates hold, then fall in a straight line over this last share of the run."""

@@ -70,6 +70,7 @@ class RadNerfPipeline(SteppingPipeline):
         data.train_num_rays_per_batch = data.train_num_rays_per_batch or sizing.batch_rays(rays, on_gpu=on_gpu)
         self.datamanager.train_pixel_sampler.set_num_rays_per_batch(data.train_num_rays_per_batch)
         model.num_samples = model.num_samples or sizing.samples_per_ray(rays, on_gpu=on_gpu)
+        model.sampler_resolution = model.sampler_resolution or sizing.sampler_resolution(rays)
         model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels))
         model.finest_resolution = model.finest_resolution or sizing.finest_resolution(survey.bounds, survey.pixel_angle)
         model.background = model.background or survey.background
@@ -94,6 +95,7 @@ def _check_ranges(config: RadNerfPipelineConfig) -> None:
     ranges = {
         "model.num-decoders": (model.num_decoders, 1, 16),
         "model.num-samples": (model.num_samples, 2, 256),
+        "model.sampler-resolution": (model.sampler_resolution, 16, 512),
         "model.log2-rows": (model.log2_rows, 10, 24),
         "model.finest-resolution": (model.finest_resolution, 128, 65536),
         "model.gate.temperature": (model.gate.temperature, 1e-3, 1e3),

@@ -8,9 +8,6 @@ from torch import Tensor, nn
 from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.kernels.reference import cells_from_points
 
-SIDE = 128
-_CELL = 4 / SIDE
-"""A cell's length in contracted distance."""
 _MAX_THICKNESS = 0.5
 """Of one cell. A ray may graze a cell and miss what is in it, so no cell may claim all of its samples."""
 _LEARNING_RATE = 0.2
@@ -29,17 +26,28 @@ class Samples:
 class GridSampler(nn.Module):
     grid: Tensor
 
-    def __init__(self, backend: Backend, samples: int) -> None:
+    def __init__(self, backend: Backend, *, samples: int, side: int) -> None:
         super().__init__()
         self.backend, self.samples = backend, samples
-        self.register_buffer("grid", torch.ones(SIDE, SIDE, SIDE))
+        self.register_buffer("grid", torch.ones(side, side, side))
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
-        return Samples(*self.backend.sample(origins, directions, limits, jitter, self.grid, samples=self.samples, probes=SIDE, floor=_FLOOR))
+        return Samples(
+            *self.backend.sample(
+                origins,
+                directions,
+                limits,
+                jitter,
+                self.grid,
+                samples=self.samples,
+                probes=len(self.grid),
+                floor=_FLOOR,
+            )
+        )
 
     @torch.no_grad()
     def update(self, points: Tensor, density: Tensor) -> None:
         """Moves the cells of `points` [R, S, 3] towards the greatest of the decoders' densities [K, R, S] there."""
-        grid, cells = self.grid.view(-1), cells_from_points(points.view(-1, 3), SIDE)
-        seen = density.amax(0).view(-1).clamp_(max=_MAX_THICKNESS / _CELL)
+        grid, cells = self.grid.view(-1), cells_from_points(points.view(-1, 3), len(self.grid))
+        seen = density.amax(0).view(-1).clamp_(max=_MAX_THICKNESS * len(self.grid) / 4)  # contracted space is 4 wide
         grid.scatter_(0, cells, grid.index_select(0, cells).lerp_(seen, _LEARNING_RATE))

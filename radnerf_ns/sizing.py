@@ -5,13 +5,13 @@ import math
 from radnerf_ns.bounds import Bounds
 from radnerf_ns.common.budget import Budget
 
-_PIXELS_PER_ROW = 24
 _NOMINAL_RAYS_PER_SECOND = {False: 1e5, True: 4e6}
 """Without and with a GPU. They only turn a budget in seconds into a rough count of rays."""
 
 
 def log2_rows(pixels: int) -> int:
-    return min(max(round(math.log2(pixels / _PIXELS_PER_ROW)), 15), 21)
+    """2^18 rows for 6 megapixels of photographs, and slower than them from there: more views mostly see the same surfaces."""
+    return min(max(round(18 + 0.65 * math.log2(pixels / 6e6)), 15), 21)
 
 
 def finest_resolution(bounds: Bounds, pixel_angle: float) -> int:
@@ -38,3 +38,8 @@ def batch_rays(rays: float, *, on_gpu: bool) -> int:
 
 def samples_per_ray(rays: float, *, on_gpu: bool) -> int:
     return 64 if on_gpu and rays >= 4e7 else 32
+
+
+def sampler_resolution(rays: float) -> int:
+    """A finer grid places samples better, but takes more rays to learn."""
+    return 128 if rays < 1e7 else 256

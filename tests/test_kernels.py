@@ -95,7 +95,9 @@ def test_compositing_a_uniform_medium():
 def test_samples_below_the_cutoff_count_as_empty():
     thickness, edges = torch.tensor([[[0.005, 1.0, 0.005]]]), torch.arange(4.0)[None]
     rgb = torch.eye(3).view(1, 1, 3, 3)
-    rendered = reference.composite(thickness.log() - LOG_DENSITY_BIAS, rgb, edges, torch.full((1, 1), 0.01), opaque_end=False)[0]
+    rendered = reference.composite(
+        thickness.log() - LOG_DENSITY_BIAS, rgb, edges, torch.full((1, 1), 0.01), opaque_end=False
+    )[0]
     assert rendered[0, 0, :3].tolist() == pytest.approx([0, 1 - math.exp(-1), 0])
 
 

@@ -24,7 +24,7 @@ def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
     assert "back end" in training.output and "0.0.0.0" not in training.output
     assert math.isfinite(scores["psnr"]) and 0 < scores["ssim"] < 1 and "lpips" not in scores
     assert sum("LPIPS" in line for line in evaluation.output.splitlines()) == 1
-    assert len(list((config.parent / "pictures").glob("*.png"))) == 3 * 4
+    assert len(list(config.parent.glob("eval-*/*.png"))) == 3 * 4
 
 
 def test_registering_the_method_loads_no_compiler():

@@ -245,7 +245,9 @@ def _differentiate_part(
         gradients = layers_of(decoders, k)
         for gradient in gradients:
             gradient[:] = 0
-        _differentiate_rays(first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients)
+        _differentiate_rays(
+            first, last, k, rays, decoders, density, d_rendered[k], d_features, d_ray_features, gradients
+        )
         for layer, gradient in enumerate(gradients):
             for i, j in np.ndindex(gradient.shape):
                 sums[k, layer, i, j] = gradient[i, j]

@@ -1,4 +1,4 @@
-"""The hash grid. A program takes one level of a block of points, and levels run in turn, so each stays in L2."""
+"""The hash grid. A program takes one level of a block of points."""
 
 import triton
 import triton.language as tl
@@ -6,7 +6,7 @@ from torch import Tensor
 
 from radnerf_ns.kernels import hash_layout
 
-TUNE = {"block": 128, "warps": 4, "interleave": 1, "paired": 1}
+_BLOCK = 128
 FEATURES = tl.constexpr(hash_layout.FEATURES)
 PRIME_Y, PRIME_Z = tl.constexpr(hash_layout.PRIME_Y), tl.constexpr(hash_layout.PRIME_Z)
 
@@ -20,113 +20,73 @@ def _split(coordinates, is_point, scale):
 
 
 @triton.jit
-def _locate(points, scales, extents, count, LEVELS: tl.constexpr, BLOCK: tl.constexpr, PAIRED: tl.constexpr):
-    """This program's level, its points [BLOCK, 1], which exist, where their features lie, and their cells.
-
-    With PAIRED each point takes two rows, and the second starts one cell further in x.
-    """
-    if LEVELS:
-        level, block = tl.program_id(0) % LEVELS, tl.program_id(0) // LEVELS
-    else:
-        level, block = tl.program_id(1), tl.program_id(0)
-    row = block.to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[:, None]
-    point = row // 2 if PAIRED else row
+def _locate(points, scales, extents, level, point, count):
+    """For points number `point` [BLOCK, 1]: which exist, where their features lie, and their cells on the level."""
     is_point, scale = point < count, tl.load(scales + level)
     x, x_share = _split(points + 3 * point, is_point, scale)
     y, y_share = _split(points + 3 * point + 1, is_point, scale)
     z, z_share = _split(points + 3 * point + 2, is_point, scale)
-    if PAIRED:
-        x, x_share = x + (row % 2).to(tl.uint32), tl.where(row % 2 == 1, 1 - x_share, x_share)
     first, size, side = tl.load(extents + 3 * level), tl.load(extents + 3 * level + 1), tl.load(extents + 3 * level + 2)
     slots = (level.to(tl.int64) * count + point) * FEATURES + tl.arange(0, FEATURES)[None, :]
-    return (
-        level,
-        point,
-        is_point,
-        slots,
-        (x, y, z, first, size.to(tl.uint32), side.to(tl.uint32)),
-        (x_share, y_share, z_share),
-    )
+    cells = x, y, z, first, size.to(tl.uint32), side.to(tl.uint32)
+    return is_point, slots, cells, (x_share, y_share, z_share)
 
 
 @triton.jit
-def _corner(cells, shares, CORNER: tl.constexpr):
-    """A corner's offsets [BLOCK, FEATURES] in the table, and its share along each axis."""
+def _block(index, BLOCK: tl.constexpr):
+    return index.to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[:, None]
+
+
+@triton.jit
+def _corner(cells, shares, i, j, k):
+    """The offsets [BLOCK, FEATURES] in the table of corner (i, j, k), each 0 or 1, and its share along each axis."""
     x, y, z, first, size, side = cells
-    x, y, z = x + (CORNER & 1), y + (CORNER >> 1 & 1), z + (CORNER >> 2)
+    x, y, z = x + i, y + j, z + k
     dense = x + side * (y + side * z)
     row = tl.where(side > 0, tl.where(dense < size, dense, dense - size), (x ^ y * PRIME_Y ^ z * PRIME_Z) & (size - 1))
     return (
         (first + row.to(tl.int32)) * FEATURES + tl.arange(0, FEATURES)[None, :],
-        shares[0] if CORNER & 1 else 1 - shares[0],
-        shares[1] if CORNER & 2 else 1 - shares[1],
-        shares[2] if CORNER & 4 else 1 - shares[2],
+        tl.where(i == 1, shares[0], 1 - shares[0]),
+        tl.where(j == 1, shares[1], 1 - shares[1]),
+        tl.where(k == 1, shares[2], 1 - shares[2]),
     )
 
 
 @triton.jit
-def _gather(
-    points,
-    table,
-    scales,
-    extents,
-    level_weights,
-    features,
-    count,
-    LEVELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-    PAIRED: tl.constexpr,
-):
-    level, _, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
+def _gather(points, table, scales, extents, level_weights, features, count, BLOCK: tl.constexpr):
+    level = tl.program_id(1)  # levels run in turn, so each stays in L2
+    is_point, slots, cells, shares = _locate(points, scales, extents, level, _block(tl.program_id(0), BLOCK), count)
     level_weight, value = tl.load(level_weights + level), tl.zeros((BLOCK, FEATURES), tl.float32)
     if level_weight != 0:
         for corner in tl.static_range(8):
-            offsets, a, b, c = _corner(cells, shares, corner)
+            offsets, a, b, c = _corner(cells, shares, corner & 1, corner >> 1 & 1, corner >> 2)
             value += tl.load(table + offsets) * (a * b * c)
     tl.store(features + slots, value * level_weight, is_point)
 
 
 @triton.jit
 def _scatter(
-    points,
-    scales,
-    extents,
-    level_weights,
-    d_features,
-    d_table,
-    count,
-    LEVELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-    PAIRED: tl.constexpr,
+    points, scales, extents, level_weights, d_features, d_table, count, LEVELS: tl.constexpr, BLOCK: tl.constexpr
 ):
-    level, _, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
+    # Levels run side by side, so that the contended adds of coarse levels overlap with the rest. A point takes two
+    # neighbouring threads, one for each x: their rows are mostly adjacent, and then share a memory transaction.
+    level, thread = tl.program_id(0) % LEVELS, _block(tl.program_id(0) // LEVELS, BLOCK)
+    is_point, slots, cells, shares = _locate(points, scales, extents, level, thread // 2, count)
     gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + level)
     is_live = tl.sum(tl.abs(gradient), 1)[:, None] != 0  # the same across a row, so sm_90 adds it in one instruction
-    for corner in tl.static_range(0, 8, 2 if PAIRED else 1):
-        offsets, a, b, c = _corner(cells, shares, corner)
+    for corner in tl.static_range(4):
+        offsets, a, b, c = _corner(cells, shares, (thread % 2).to(tl.uint32), corner & 1, corner >> 1)
         tl.atomic_add(d_table + offsets, gradient * (a * b * c), is_live, sem="relaxed")
 
 
 @triton.jit
-def _add_slopes(
-    points,
-    table,
-    scales,
-    extents,
-    level_weights,
-    d_features,
-    d_points,
-    count,
-    LEVELS: tl.constexpr,
-    BLOCK: tl.constexpr,
-    PAIRED: tl.constexpr,
-):
-    level, point, is_point, slots, cells, shares = _locate(points, scales, extents, count, LEVELS, BLOCK, PAIRED)
-    gain = tl.load(level_weights + level) * tl.load(scales + level)
-    gradient = tl.load(d_features + slots, is_point, 0) * gain
+def _add_slopes(points, table, scales, extents, level_weights, d_features, d_points, count, BLOCK: tl.constexpr):
+    level, point = tl.program_id(1), _block(tl.program_id(0), BLOCK)
+    is_point, slots, cells, shares = _locate(points, scales, extents, level, point, count)
+    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + level) * tl.load(scales + level)
     dx, dy, dz = tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32)
     for corner in tl.static_range(8):
-        offsets, a, b, c = _corner(cells, shares, corner)
+        offsets, a, b, c = _corner(cells, shares, corner & 1, corner >> 1 & 1, corner >> 2)
         value = tl.sum(tl.load(table + offsets) * gradient, 1)[:, None]
         dx += value * b * c * (1 if corner & 1 else -1)
         dy += value * a * c * (1 if corner & 2 else -1)
@@ -136,23 +96,14 @@ def _add_slopes(
     tl.atomic_add(d_points + 3 * point + 2, dz, is_point, sem="relaxed")
 
 
-def _launch(kernel: triton.JITFunction, features: Tensor, *arguments: Tensor) -> None:
-    levels, count, _ = features.shape
-    paired = kernel is _scatter and TUNE["paired"]
-    inter = kernel is _scatter and TUNE["interleave"]
-    blocks = triton.cdiv(count * (1 + paired), TUNE["block"])
-    kernel[(blocks * levels,) if inter else (blocks, levels)](
-        *arguments, count, levels * inter, TUNE["block"], paired, num_warps=TUNE["warps"]
-    )
+def encode(points: Tensor, table: Tensor, scales: Tensor, *others: Tensor) -> None:
+    _gather[triton.cdiv(len(points), _BLOCK), len(scales)](points, table, scales, *others, len(points), _BLOCK)
 
 
-def encode(*arguments: Tensor) -> None:
-    _launch(_gather, arguments[-1], *arguments)
+def encode_table_gradient(points: Tensor, scales: Tensor, *others: Tensor) -> None:
+    programs = triton.cdiv(2 * len(points), _BLOCK) * len(scales)
+    _scatter[(programs,)](points, scales, *others, len(points), len(scales), _BLOCK)
 
 
-def encode_table_gradient(*arguments: Tensor) -> None:
-    _launch(_scatter, arguments[-2], *arguments)
-
-
-def encode_point_gradient(*arguments: Tensor) -> None:
-    _launch(_add_slopes, arguments[-2], *arguments)
+def encode_point_gradient(points: Tensor, table: Tensor, scales: Tensor, *others: Tensor) -> None:
+    _add_slopes[triton.cdiv(len(points), _BLOCK), len(scales)](points, table, scales, *others, len(points), _BLOCK)

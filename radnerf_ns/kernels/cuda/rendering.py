@@ -4,6 +4,8 @@ Products take fp16 operands, which every card from Turing on has, and sum in fp3
 activations, and scales its gradients so that fp16 neither overflows nor flushes them.
 """
 
+from typing import Any
+
 import torch
 import triton
 import triton.language as tl
@@ -23,8 +25,8 @@ LOGITS = tl.constexpr(16)
 _LARGEST_UPSTREAM = 64.0
 """Leaves a factor of 1,000 below fp16's largest number for the layers to amplify by."""
 
-FORWARD = {"tile": 64, "warps": 4, "programs": 8}
-BACKWARD = {"tile": 64, "warps": 4, "programs": 4}
+_FORWARD_WARPS, _BACKWARD_WARPS = 16, 8
+"""Warps of each kernel that a multiprocessor's registers hold."""
 
 
 @triton.jit
@@ -217,18 +219,20 @@ def _backward(
     tl.atomic_add(into[5], d_colour_out / scale, channel < 3, sem="relaxed")
 
 
-def _plan(
-    features: Tensor, ray_features: Tensor, cutoffs: Tensor, decoders: Decoders, tuning: dict
-) -> tuple[tuple[int, int], tuple[int, ...]]:
-    """The launch grid, and the sizes that both kernels take."""
-    count, rays = cutoffs.shape
+def _launch(kernel: Any, resident_warps: int, arguments: tuple[Any, ...], *flags: bool) -> None:
+    """Starts as many programs as the card holds at once, which then loop over the tiles."""
+    features, ray_features, _, cutoffs, (density_in, *_), *_ = arguments
+    (count, rays), (_, inputs, width) = cutoffs.shape, density_in.shape
     samples = features.shape[1] // rays
     padded = triton.next_power_of_2(samples)
-    tile_rays = max(1, tuning["tile"] // padded)
+    # A narrow decoder's tile fits in one warp, which then needs no barriers.
+    least_rows, rows_per_warp = (32, 32) if width <= 32 else (64, 16)
+    rows = max(padded, least_rows)
+    warps = min(rows // rows_per_warp, 8)
     processors = torch.cuda.get_device_properties(features.device).multi_processor_count if features.is_cuda else 1
-    programs = min(triton.cdiv(rays, tile_rays), triton.cdiv(processors * tuning["programs"], count))
-    _, inputs, width = decoders.density_in.shape
-    return (count, programs), (rays, inputs, ray_features.shape[1], width, samples, padded, tile_rays)
+    programs = min(triton.cdiv(rays * padded, rows), triton.cdiv(processors * resident_warps, warps * count))
+    sizes = rays, inputs, ray_features.shape[1], width, samples, padded, rows // padded
+    kernel[count, programs](*arguments, *sizes, *flags, num_warps=warps, num_stages=1)
 
 
 def render(
@@ -241,9 +245,8 @@ def render(
     rendered: Tensor,
     density: Tensor,
 ) -> None:
-    grid, sizes = _plan(features, ray_features, cutoffs, decoders, FORWARD)
-    inputs = features, ray_features, edges, cutoffs, tuple(decoders)
-    _forward[grid](*inputs, rendered, density, *sizes, opaque_end, num_warps=FORWARD["warps"], num_stages=1)
+    arguments = features, ray_features, edges, cutoffs, tuple(decoders), rendered, density
+    _launch(_forward, _FORWARD_WARPS, arguments, opaque_end)
 
 
 def render_gradients(
@@ -259,10 +262,7 @@ def render_gradients(
     d_ray_features: Tensor,
     d_decoders: Decoders,
 ) -> None:
-    grid, sizes = _plan(features, ray_features, cutoffs, decoders, BACKWARD)
     scale = _LARGEST_UPSTREAM / d_rendered.abs().max().clamp(min=1e-30)
     inputs = features, ray_features, edges, cutoffs, tuple(decoders), d_rendered, scale
     outputs = d_features, d_ray_features, tuple(d_decoders)
-    _backward[grid](
-        *inputs, *outputs, *sizes, opaque_end, len(d_ray_features) > 0, num_warps=BACKWARD["warps"], num_stages=1
-    )
+    _launch(_backward, _BACKWARD_WARPS, inputs + outputs, opaque_end, len(d_ray_features) > 0)
