@@ -53,8 +53,7 @@ def _encode(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     points = torch.rand(case.rays * case.samples, 3)
     points[0], points[-1] = 0.0, 1.0
     points, table = (x.to(device).requires_grad_() for x in (points, torch.randn(layout.rows, FEATURES)))
-    level_weights = torch.tensor([1, 1, 1, 1, 1, 1, 0.3, 0], device=device)
-    features = backend.encode(points, table, layout, level_weights)
+    features = backend.encode(points, table, layout)
     features.backward((torch.randn(features.shape) * (torch.rand(len(points), 1) < 0.7)).to(device))
     return {"features": features} | _gradients(points=points, table=table)
 
@@ -63,7 +62,7 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     width = case.width
     shapes = (32, width), (width, GEOMETRY), (GEOMETRY + case.ray_features, width), (width, width), (width, 3)
     weights = [torch.randn(case.decoders, *shape) * (2 / shape[0]) ** 0.5 for shape in shapes]
-    features = torch.randn(8, case.rays, case.samples, FEATURES) * 4 * torch.rand(case.rays, 1, 1)
+    features = torch.randn(8, case.rays, case.samples, FEATURES) * 3 * torch.rand(case.rays, 1, 1)
     inputs = features.flatten(1, 2), torch.randn(case.rays, case.ray_features), *weights
     features, ray_features, *weights = (x.to(device).requires_grad_() for x in inputs)
     edges = (torch.rand(case.rays, case.samples + 1) * 4 - 2).sort().values.to(device)

@@ -9,9 +9,14 @@ _MIN_POINTS = 50
 _BOX_QUANTILES = (0.05, 0.95)
 _BOX_SHARE = 0.8
 """Contracted space resolves the surroundings of the box almost as well as its inside, so a tight box wins."""
+_CAMERA_SHARES = {False: 1.0, True: 0.15}
+"""How far the box must reach towards the cameras, without and with a cut-out subject. Points gather on the subject,
+and a box that fits only them squeezes its surroundings until clouds before the cameras explain those better."""
 _NEAR_SHARE = 0.5
 """Of the distance to the nearest points: plain surfaces give no points, and may be nearer."""
-_BLANK_SHARE, _BLANK_TOLERANCE = 0.8, 3
+_BLANK_SHARE = 0.8
+BLANK_TOLERANCE = 3
+"""In 8-bit steps: the noise that compression leaves on a flat colour."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,17 +31,21 @@ class Bounds:
     """From the cameras to the nearer surfaces, which show the finest detail."""
 
 
-def bounds_from_points(points: np.ndarray, distances: np.ndarray) -> Bounds | None:
-    """From surface points [N, 3] and their distances [N] to a camera. None when they are too few to trust."""
+def bounds_from_points(
+    points: np.ndarray, distances: np.ndarray, positions: np.ndarray, *, is_cut_out: bool
+) -> Bounds | None:
+    """From surface points [N, 3], their distances [N] to a camera, and the cameras' `positions` [V, 3].
+
+    None when the points are too few to trust.
+    """
     if len(points) < _MIN_POINTS:
         return None
     low, high = np.quantile(points, _BOX_QUANTILES, axis=0)
-    nearest, nearer = np.quantile(distances, (0.02, 0.25))
-    # The points may all lie on one small textured patch of a plain scene.
-    radius = max(_BOX_SHARE * (high - low).max() / 2, 0.15 * nearer)
-    return Bounds(
-        centre=(low + high) / 2, radius=float(radius), near=float(_NEAR_SHARE * nearest), distance=float(nearer)
-    )
+    centre = (low + high) / 2
+    nearest, nearer = np.quantile(distances, (0.02, 0.25)).tolist()
+    to_cameras = np.median(np.abs(positions - centre).max(-1))
+    radius = max(_BOX_SHARE * (high - low).max() / 2, _CAMERA_SHARES[is_cut_out] * to_cameras)
+    return Bounds(centre=centre, radius=float(radius), near=_NEAR_SHARE * nearest, distance=nearer)
 
 
 def bounds_from_cameras(positions: np.ndarray, axes: np.ndarray) -> Bounds:
@@ -54,5 +63,5 @@ def blank_ground(images: Sequence[np.ndarray]) -> np.ndarray | None:
         [edge[::4] for image in images for edge in (image[0], image[-1], image[:, 0], image[:, -1])]
     )
     colour = np.median(border, axis=0)
-    is_blank = (np.abs(border - colour).max(-1) <= _BLANK_TOLERANCE).mean() >= _BLANK_SHARE
+    is_blank = (np.abs(border - colour).max(-1) <= BLANK_TOLERANCE).mean() >= _BLANK_SHARE
     return colour[:3] / 255 if is_blank and colour[3] == 255 else None

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from radnerf_ns.kernels.interface import Backend
 
 _CENTRAL = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.FISHEYE624, CameraType.EQUIRECTANGULAR)
-_PERSPECTIVE_NODES, _WIDE_NODES = 65, 257
+_DISTORTED_NODES, _WIDE_NODES = 65, 257
 
 
 def is_central(cameras: Cameras) -> bool:
@@ -36,7 +36,8 @@ class CameraTable(nn.Module):
         distinct, lenses = (
             torch.cat(columns, -1).float().reshape(cameras.size, -1).cpu().unique(dim=0, return_inverse=True)
         )
-        nodes = _PERSPECTIVE_NODES if (distinct[:, 0] == CameraType.PERSPECTIVE.value).all() else _WIDE_NODES
+        is_perspective, is_distorted = (distinct[:, 0] == CameraType.PERSPECTIVE.value).all(), distinct[:, 7:].any()
+        nodes = _WIDE_NODES if not is_perspective else _DISTORTED_NODES if is_distorted else 2
         self.register_buffer("lattices", torch.stack([_lattice(nodes, *lens) for lens in distinct.tolist()]))
         self.register_buffer("lenses", lenses)
         self.register_buffer("c2w", cameras.camera_to_worlds[..., :3, :].reshape(-1, 3, 4).float().contiguous())

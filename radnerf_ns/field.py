@@ -23,6 +23,7 @@ CUTOFF = 1e-3
 """A sample that adds less than this to a pixel, a quarter of an 8-bit step, counts as empty."""
 _MIN_OPACITY = 0.1
 """A ray with less has hit nothing, and has no depth or normal."""
+_EMPTY_DEPTH = 1.75
 
 
 @dataclass
@@ -69,7 +70,6 @@ class Field(nn.Module):
     near: Tensor
     ground: Tensor
     """[3], the colour behind everything."""
-    level_weights: Tensor
     harmonics: Tensor
 
     def __init__(self, config: FieldConfig, backend: Backend) -> None:
@@ -87,7 +87,6 @@ class Field(nn.Module):
         self.register_buffer("radius", torch.ones(()))
         self.register_buffer("near", torch.zeros(()))
         self.register_buffer("ground", torch.ones(3))
-        self.register_buffer("level_weights", torch.ones(LEVELS))
         self.register_buffer("harmonics", harmonics.harmonic_coefficients(), persistent=False)
 
     def place(self, bounds: Bounds, camera_positions: Tensor, ground: Tensor) -> None:
@@ -113,11 +112,11 @@ class Field(nn.Module):
         if crop is None:
             limits = functional.pad((self.near / self.radius).expand(len(origins), 1), (0, 1), value=FAR)
         else:
-            limits = (crop.maximum(self.near) / self.radius).clamp(max=FAR)
+            limits = (crop / self.radius).clamp(max=FAR)
         jitter = torch.full_like(limits[:, 0], 0.5) if jitter is None else jitter
         samples = self.sampler(self._to_field(origins), directions, limits, jitter)
         rendered, density = self.backend.render(
-            self.backend.encode(samples.points.view(-1, 3), self.table, self.layout, self.level_weights),
+            self.backend.encode(samples.points.view(-1, 3), self.table, self.layout),
             harmonics.harmonics_from_directions(directions, self.harmonics),
             samples.edges,
             cutoffs.contiguous(),
@@ -129,16 +128,17 @@ class Field(nn.Module):
         )
 
     def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
-        """How far [n, R] each ray goes in each of `rendered` [n, R, CHANNELS]. An empty ray goes to the far plane."""
+        """How far [n, R] each ray goes in each of `rendered` [n, R, CHANNELS]. An empty ray ends past the box."""
         opacity = rendered[..., OPACITY].T
-        t = t_from_u(self._to_field(origins), directions, rendered[..., DEPTH].T / opacity)
-        return (t.where(opacity > _MIN_OPACITY, FAR).clamp(0, FAR) * self.radius).T
+        # Not at the far plane, next to which nerfstudio's colour maps would show everything else as one colour.
+        u = (rendered[..., DEPTH].T / opacity).where(opacity > _MIN_OPACITY, _EMPTY_DEPTH)
+        return (t_from_u(self._to_field(origins), directions, u).clamp(0, FAR) * self.radius).T
 
     def normals(self, points: Tensor, scores: Tensor) -> Tensor:
         """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""
         with torch.enable_grad():
             points = self._to_field(points).detach().requires_grad_()
-            features = self.backend.encode(contract(points), self.table.detach(), self.layout, self.level_weights)
+            features = self.backend.encode(contract(points), self.table.detach(), self.layout)
             log_density = geometry_from_features(features, Decoders(**self.decoders))[..., 0]
             (slope,) = torch.autograd.grad(log_density, points, scores)
         return functional.normalize(-slope, dim=-1)

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from radnerf_ns.bounds import BLANK_TOLERANCE
 from radnerf_ns.cameras import CameraTable
 from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.graph import ReplayedStep
-from radnerf_ns.kernels.interface import DEPTH, SPREAD
+from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
 from radnerf_ns.losses import colour_loss, cv_loss, depth_mutual_loss
 from radnerf_ns.optimizer import TableRMSprop
 from radnerf_ns.pixels import PixelPool, golden_stride
@@ -28,8 +29,11 @@ class LossWeights:
     """Draws each decoder's depth to the fused depth. Depth is in contracted distance."""
     cv: float = 1e-2
     """Evens out the gate's load on the decoders."""
-    distortion: float = 2e-3
-    """Gathers each ray's weight at one depth, which clears floaters."""
+    distortion: float = 3e-3
+    """Gathers each ray's weight at one depth, which clears floaters. It rises from 0 to this over the run, because
+    at the start it would lock in whatever depth came first."""
+    clearing: float = 1e-3
+    """With a blank background, lowers the opacity of pixels of its colour. Fog of that colour costs nothing else."""
 
 
 @dataclass
@@ -69,15 +73,14 @@ class Learner:
         self._cutoffs = CUTOFF * (torch.arange(rays, device=device) % _UNCUT_EVERY != 0)
         self._generator = torch.Generator(device)
         # All that changes between steps, in tensors that a recorded graph can read.
-        self._first_pick, self._lr_share = self._strides.new_zeros(()), self._rates.new_zeros(())
+        self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
         self._noise = self._rates.new_zeros(4, rays)
         self._update_step = ReplayedStep(self._update) if field.backend.is_graph_safe else self._update
 
     def step(self, step: int, progress: float) -> dict[str, Tensor]:
         """Trains on batch `step`, at `progress` from 0 to 1 through the run. Returns the losses and metrics."""
         self._choose_batch(step)
-        left = min(1.0, (1 - progress) / self.config.decay_share)
-        self._lr_share.fill_(left + (1 - left) * self.config.final_lr_share)
+        self._progress.fill_(progress)
         return self._update_step()
 
     def warm_up(self) -> None:
@@ -87,7 +90,7 @@ class Learner:
         table = self.field.table
         assert table.grad is not None
         table.grad.zero_()
-        self.field.backend.update_table(table, table.grad, self._lr_share, decay=0.0, eps=1.0)
+        self.field.backend.update_table(table, table.grad, self._progress, decay=0.0, eps=1.0)
 
     def _choose_batch(self, step: int) -> None:
         start, noise_seed = (
@@ -102,7 +105,11 @@ class Learner:
         rendering = self.field(*rays, jitter=self._noise[0], cutoff=self._cutoffs)
         # A background that keeps changing can only be matched by getting the opacity right.
         background = self._noise[1:].T if self.field.config.background == "transparent" else self.field.ground
-        losses = weighted_losses(rendering, background.lerp(rgba[:, :3], rgba[:, 3:]), background, self.config.losses)
+        target = background.lerp(rgba[:, :3], rgba[:, 3:])
+        losses = _weighted_losses(rendering, target, background, self.config.losses, self._progress)
+        if self.field.config.background == "blank":
+            is_ground = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
+            losses["clearing_loss"] = self.config.losses.clearing * (rendering.fused[:, OPACITY] * is_ground).mean()
         self.optimizers["decoders"].zero_grad()
         self.optimizers["gate"].zero_grad()
         torch.stack(list(losses.values())).sum().backward()
@@ -110,7 +117,9 @@ class Learner:
 
     def _update(self) -> dict[str, Tensor]:
         rendering, losses = self._backward()
-        for optimizer, rate in zip(self.optimizers.values(), self._rates * self._lr_share, strict=True):
+        left = ((1 - self._progress) / self.config.decay_share).clamp(max=1)
+        rates = self._rates * (left + (1 - left) * self.config.final_lr_share)
+        for optimizer, rate in zip(self.optimizers.values(), rates, strict=True):
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
         self.field.sampler.update(rendering.samples.points, rendering.density)
@@ -120,8 +129,8 @@ class Learner:
         }
 
 
-def weighted_losses(
-    rendering: Rendering, target: Tensor, background: Tensor, weights: LossWeights
+def _weighted_losses(
+    rendering: Rendering, target: Tensor, background: Tensor, weights: LossWeights, progress: Tensor
 ) -> dict[str, Tensor]:
     """The terms of the total loss, for pixels of colour `target` [R, 3] in front of `background`."""
     rendered, fused = rendering.rendered, rendering.fused
@@ -129,5 +138,5 @@ def weighted_losses(
         "colour_loss": colour_loss(over_background(fused, background), target),
         "depth_mutual_loss": weights.depth_mutual * depth_mutual_loss(rendered[..., DEPTH], fused[:, DEPTH]),
         "cv_loss": weights.cv * cv_loss(rendering.scores.sum(1)),
-        "distortion_loss": weights.distortion * rendered[..., SPREAD].mean(),
+        "distortion_loss": weights.distortion * progress * rendered[..., SPREAD].mean(),
     }

@@ -47,10 +47,18 @@ class RadNerfModelConfig(FieldConfig, ModelConfig):
 class RadNerfModel(Model):
     config: RadNerfModelConfig
     field: Field
+    fused_only = False
+    """Render just `rgb`, `depth`, `accumulation` and `gate`, and skip what the gate keeps out of them."""
 
     def build_field(self, backend: BackendName) -> None:
         """Creates the field, once the config's sizes have been chosen."""
         self.field = Field(self.config, load_backend(backend, self.device)).to(self.device)
+
+    def warm_up(self) -> None:
+        """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
+        origins, directions = torch.zeros(3, 3, device=self.device), torch.eye(3, device=self.device)
+        self.get_outputs_for_camera(Cameras(torch.eye(4)[None, :3], 2.0, 2.0, 2.0, 2.0))
+        render_rays(self.field, origins, directions, origins[:, :2] + 1, self.field.ground, fused_only=True)
 
     def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
         return {"field": list(self.field.parameters())}
@@ -63,17 +71,17 @@ class RadNerfModel(Model):
             crop = None if part.nears is None or part.fars is None else torch.cat([part.nears, part.fars], -1)
             return part.origins.float().contiguous(), part.directions.float().contiguous(), crop
 
-        return self._render(slice_rays, ray_bundle.shape, ray_bundle.origins.device, fused_only=False)
+        return self._render(slice_rays, ray_bundle.shape, ray_bundle.origins.device)
 
     def get_outputs_for_camera_ray_bundle(self, camera_ray_bundle: RayBundle) -> dict[str, Tensor]:
         return self.get_outputs(camera_ray_bundle)
 
-    def get_outputs_for_camera(
-        self, camera: Cameras, obb_box: OrientedBox | None = None, *, fused_only: bool = False
-    ) -> dict[str, Tensor]:
-        """Every output, or with `fused_only` just `rgb`, `depth`, `accumulation` and `gate`, which is faster."""
+    def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
         if obb_box is not None or not is_central(camera):
-            return super().get_outputs_for_camera(camera, obb_box)
+            rays = camera.generate_rays(0, keep_shape=True, obb_box=obb_box)
+            if rays.nears is not None and rays.fars is not None:  # nothing was learned inside the near plane
+                rays.nears, rays.fars = (x.clamp(min=float(self.field.near)) for x in (rays.nears, rays.fars))
+            return self.get_outputs(rays)
         table = CameraTable(camera).to(self.device)
         height, width = int(camera.height.flatten()[0]), int(camera.width.flatten()[0])
         x, y = ((torch.arange(side, device=self.device) + 0.5) / side for side in (width, height))
@@ -83,17 +91,17 @@ class RadNerfModel(Model):
         def cast_rays(chunk: slice) -> _Rays:
             return *table.cast(self.field.backend, views[chunk], xy[chunk]), None
 
-        return self._render(cast_rays, (height, width), camera.device, fused_only=fused_only)
+        return self._render(cast_rays, (height, width), camera.device)
 
     def _render(
-        self, rays_of: Callable[[slice], _Rays], shape: tuple[int, ...], device: torch.device | str, *, fused_only: bool
+        self, rays_of: Callable[[slice], _Rays], shape: tuple[int, ...], device: torch.device | str
     ) -> dict[str, Tensor]:
         override = renderers.BACKGROUND_COLOR_OVERRIDE  # the viewer's and ns-render's colour behind a crop
         background = self.field.ground if override is None else override.to(self.device)
         samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
         size = self.config.eval_num_rays_per_chunk or samples // self.field.sampler.samples
         chunks = [
-            render_rays(self.field, *rays_of(slice(start, start + size)), background, fused_only=fused_only)
+            render_rays(self.field, *rays_of(slice(start, start + size)), background, fused_only=self.fused_only)
             for start in range(0, torch.Size(shape).numel(), size)
         ]
         return {name: torch.cat([chunk[name] for chunk in chunks]).view(*shape, -1).to(device) for name in chunks[0]}

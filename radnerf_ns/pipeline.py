@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
@@ -19,6 +18,8 @@ from radnerf_ns.kernels import backend_for
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.survey import Survey, survey_capture
+
+_COMPILING = "Loading the kernels. The first run on a machine compiles them, in under a minute."
 
 
 @dataclass
@@ -77,16 +78,25 @@ class RadNerfPipeline(SteppingPipeline):
         return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
 
     def warm_up(self) -> None:
-        with CONSOLE.status("Loading the kernels. The first run on a machine compiles them, in under a minute."):
+        with CONSOLE.status(_COMPILING):
             self.learner.warm_up()
-            self.model.get_outputs_for_camera(Cameras(torch.eye(4)[None, :3], 2.0, 2.0, 2.0, 2.0))
+            self.model.warm_up()
 
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         return self.learner.step(step, progress)
 
+    def get_average_image_metrics(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        self.model.fused_only = True
+        try:
+            return super().get_average_image_metrics(*args, **kwargs)
+        finally:
+            self.model.fused_only = False
+
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         if not hasattr(self.model, "field"):
             self.model.build_field(backend_for(self.config.model.backend, self.device))
+            with CONSOLE.status(_COMPILING):
+                self.model.warm_up()
         super().load_pipeline(loaded_state, step)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 class PixelPool(nn.Module):
-    """Every usable pixel, at 4 bytes each, and 8 more where a capture has masks."""
+    """Every usable pixel, at 4 bytes each, and 4 more where a capture has masks."""
 
     rgba: Tensor
     """[P, 4] uint8, image after image."""
@@ -39,16 +39,19 @@ class PixelPool(nn.Module):
     def hide(self, masks: Sequence[np.ndarray | None]) -> None:
         """Leaves out the pixels where an image's mask [height, width] is False."""
         if any(mask is not None for mask in masks):
-            counts = self.sizes.prod(1).tolist()
-            flags = [np.ones(count, bool) if mask is None else mask for count, mask in zip(counts, masks, strict=True)]
-            self.usable = torch.from_numpy(np.flatnonzero(np.concatenate(flags, axis=None)))
+            kind = np.int32 if len(self.rgba) < 2**31 else np.int64
+            parts = [
+                (start + (np.arange(count) if mask is None else np.flatnonzero(mask))).astype(kind)
+                for start, count, mask in zip(self.starts.tolist(), self.sizes.prod(1).tolist(), masks, strict=True)
+            ]
+            self.usable = torch.from_numpy(np.concatenate(parts))
 
     def __len__(self) -> int:
         return len(self.rgba if self.usable is None else self.usable)
 
     def forward(self, picks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For usable pixels number `picks` [R]: their views [R], centres [R, 2] from 0 to 1, and RGBA [R, 4]."""
-        pixels = picks if self.usable is None else self.usable[picks]
+        pixels = picks if self.usable is None else self.usable[picks].long()
         views = torch.searchsorted(self.starts, pixels, right=True) - 1
         within, sizes = pixels - self.starts[views], self.sizes[views]
         xy = (torch.stack([within % sizes[:, 0], within // sizes[:, 0]], -1) + 0.5) / sizes

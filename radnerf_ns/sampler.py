@@ -1,9 +1,11 @@
 """Where along a ray to sample: a coarse grid of densities, kept up to date by the training samples themselves."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.kernels.reference import cells_from_points
@@ -30,6 +32,12 @@ class GridSampler(nn.Module):
         super().__init__()
         self.backend, self.samples = backend, samples
         self.register_buffer("grid", torch.ones(side, side, side))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        # The side follows the budget, and a run may be resumed with another.
+        if (stored := state_dict.get(f"{prefix}grid")) is not None:
+            state_dict[f"{prefix}grid"] = functional.interpolate(stored[None, None], self.grid.shape)[0, 0]
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
         return Samples(

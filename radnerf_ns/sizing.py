@@ -10,7 +10,7 @@ _NOMINAL_RAYS_PER_SECOND = {False: 1e5, True: 4e6}
 
 
 def log2_rows(pixels: int) -> int:
-    """2^18 rows for 6 megapixels of photographs, and slower than them from there: more views mostly see the same surfaces."""
+    """2^18 rows for 6 megapixels. They grow more slowly than pixels, since more views see the same surfaces."""
     return min(max(round(18 + 0.65 * math.log2(pixels / 6e6)), 15), 21)
 
 

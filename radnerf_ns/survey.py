@@ -56,17 +56,18 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
         shares = torch.from_numpy(xy).float() / pixels.sizes[view]
         return cameras.cast(reference.BACKEND, torch.full([len(xy)], view), shares)[1].double().numpy()
 
-    positions, axes = cameras.c2w[..., 3].double().numpy(), -cameras.c2w[..., 2].double().numpy()
-    bounds = bounds_from_points(*triangulate(images, positions, directions)) or bounds_from_cameras(positions, axes)
     left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + pixels.sizes[0].numpy() / 2)
     pixel_angle = float(np.linalg.norm(left - right)) * float(dataset.cameras.fx[0] / dataset.cameras.fx.median())
 
     is_transparent = any(transparencies)
     blank = None if is_transparent else blank_ground(images)
+    is_cut_out = is_transparent or blank is not None
+    positions, axes = cameras.c2w[..., 3].double().numpy(), -cameras.c2w[..., 2].double().numpy()
+    bounds = bounds_from_points(*triangulate(images, positions, directions), positions, is_cut_out=is_cut_out)
     return Survey(
         pixels=pixels,
         cameras=cameras,
-        bounds=bounds,
+        bounds=bounds or bounds_from_cameras(positions, axes),
         pixel_angle=pixel_angle,
         background="transparent" if is_transparent else "scene" if blank is None else "blank",
         ground=dataset.alpha_color if blank is None else torch.from_numpy(blank),

@@ -77,7 +77,7 @@ def test_encoding_reads_the_documented_rows():
     row_numbers = torch.arange(layout.rows, dtype=torch.float64)[:, None].expand(-1, 4)
     for level, row in (1, 128 + 3 + 2 * 10 + 7 * 100), (3, 9128 + (3 ^ 2 * 2654435761 ^ 7 * 805459861) % 8192):
         point = (torch.tensor([[3, 2, 7]], dtype=torch.float64) - 0.5) / layout.scales[level]
-        features = reference.BACKEND.encode(point, row_numbers, layout, torch.ones(4))
+        features = reference.BACKEND.encode(point, row_numbers, layout)
         assert features[level, 0, 0] == pytest.approx(row)
 
 
@@ -119,5 +119,5 @@ def test_numba_survives_rays_that_are_not_finite():
     backend, rays = load_backend("numba", CPU), torch.tensor([[math.nan] * 3, [math.inf] * 3, [0.0, 0.0, 1.0]])
     limits, layout = torch.tensor([[0.1, FAR]] * 3), HashLayout(levels=8, log2_rows=10, coarsest=4, finest=99)
     _, points = backend.sample(rays, rays, limits, torch.rand(3), torch.ones(8, 8, 8), samples=8, probes=16, floor=0.1)
-    features = backend.encode(points.view(-1, 3), torch.ones(layout.rows, 4), layout, torch.ones(8))
+    features = backend.encode(points.view(-1, 3), torch.ones(layout.rows, 4), layout)
     assert torch.allclose(features, torch.ones(()))

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 import torch
+from nerfstudio.scripts.render import DatasetRender
 from nerfstudio.utils.eval_utils import eval_setup
 
 from benchmarks import commands
@@ -72,6 +73,30 @@ def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture,
     monkeypatch.setattr("radnerf_ns.common.trainer.perf_counter", lambda: clock[0])
     trainer.train()
     assert seen == [0, 0.25, 0.5, 0.75]
+    share = 0.25 / 0.4  # of the decay that is left
+    assert trainer.optimizers.optimizers["table"].param_groups[0]["lr"] == pytest.approx(
+        0.03 * (share + (1 - share) / 30)
+    )
+
+
+def test_a_run_resumes_with_a_finer_sampler(make_trainer, capture, trained):
+    resumed = make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.sampler_resolution": 256})
+    assert torch.equal(
+        resumed.pipeline.model.field.sampler.grid[1::2, ::2, ::2], trained.pipeline.model.field.sampler.grid
+    )
+
+
+def test_a_trained_run_is_not_overwritten(make_trainer, capture, trained):
+    with pytest.raises(InputError, match="already holds"):
+        make_trainer(capture, 1, {"output_dir": trained.config.output_dir})
+    with pytest.raises(InputError, match="no checkpoint"):
+        make_trainer(capture, 1, {"load_dir": capture})
+
+
+def test_ns_render_writes_every_kind_of_output(trained, tmp_path):
+    names = ["rgb", "depth", "normals", "gate", "rgb_1"]
+    DatasetRender(trained.base_dir / "config.yml", output_path=tmp_path, rendered_output_names=names).main()
+    assert [len(list((tmp_path / "test" / name).iterdir())) for name in names] == [4] * len(names)
 
 
 def test_a_failed_save_leaves_the_last_checkpoint(make_trainer, capture, monkeypatch):

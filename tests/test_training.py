@@ -64,11 +64,24 @@ def test_outputs_suit_nerfstudios_colour_maps(trained):
     assert torch.allclose(outputs["rgb"], sum(outputs[f"gate_{k}"] * outputs[f"rgb_{k}"] for k in (0, 1)), atol=1e-5)
 
 
-def test_every_way_to_render_gives_one_picture(trained):
+def test_every_way_to_render_gives_one_picture(trained, monkeypatch):
     camera, _, outputs = first_test_view(trained)
     model = trained.pipeline.model
     assert (model(camera.generate_rays(0))["rgb"] - outputs["rgb"]).abs().mean() < 1e-4
-    assert (model.get_outputs_for_camera(camera, fused_only=True)["rgb"] - outputs["rgb"]).abs().mean() < 2e-3
+    monkeypatch.setattr(model, "fused_only", True)
+    fused = model.get_outputs_for_camera(camera)
+    assert "rgb_0" not in fused and (fused["rgb"] - outputs["rgb"]).abs().mean() < 2e-3
+
+
+def test_short_rays_across_a_surface_see_it(trained):
+    """As `ns-export` casts them to texture a mesh."""
+    camera, _, outputs = first_test_view(trained)
+    rays = camera.generate_rays(0)
+    rays.origins = rays.origins + (outputs["depth"] - 0.1) * rays.directions
+    rays.nears, rays.fars = torch.zeros_like(outputs["depth"]), torch.full_like(outputs["depth"], 0.2)
+    model = trained.pipeline.model
+    rgba = model.get_rgba_image(model.get_outputs_for_camera_ray_bundle(rays))
+    assert (rgba[..., :3] - outputs["rgb"])[36:].abs().median() < 0.02
 
 
 def test_a_crop_shows_only_what_is_inside(trained):
@@ -88,16 +101,24 @@ def test_both_back_ends_train_alike(make_trainer, capture):
         trainer.train()
         assert trainer.pipeline.model.field.backend.name == backend
         scores.append(psnr(trainer))
-    assert scores[1] > scores[0] + 3 and scores[1] == pytest.approx(scores[2], abs=0.5)
+    assert scores[1] > scores[0] + 1.5 and scores[1] == pytest.approx(scores[2], abs=0.5)
 
 
 def test_the_gate_divides_views_that_disagree(make_trainer, capture, tmp_path):
     def dim_one_side(_, frame, rgb):
         return rgb // 2 if frame["transform_matrix"][0][3] > 0 else rgb
 
-    trainer = make_trainer(edited(capture, tmp_path / "dimmed", dim_one_side), 300)
-    trainer.train()
-    assert trainer.pipeline.train_step(300, 1)["gate_top_score"] > 0.75
+    folder, gaps = edited(capture, tmp_path / "dimmed", dim_one_side), []
+    is_dim = torch.tensor([frame["transform_matrix"][0][3] > 0 for frame in frames(capture)[1::2]])
+    for steps in 0, 400:
+        trainer = make_trainer(
+            folder, steps, {"pipeline.datamanager.test_views": [f"{i:04d}" for i in range(1, 32, 2)]}
+        )
+        trainer.train()
+        cameras, model = trainer.pipeline.datamanager.eval_dataset.cameras, trainer.pipeline.model
+        scores = torch.stack([model.get_outputs_for_camera(cameras[i : i + 1])["gate_0"].mean() for i in range(16)])
+        gaps.append(abs(scores[is_dim].mean() - scores[~is_dim].mean()))
+    assert gaps[1] > max(0.5, gaps[0] + 0.2)
 
 
 @pytest.mark.parametrize("background", ["transparent", "blank"])

@@ -46,7 +46,7 @@ class CaptureDataManagerConfig(VanillaDataManagerConfig):
     test_views: tuple[str, ...] = ()
     """Test on these images, by file name."""
     downscale: float | None = None
-    """Divide width and height by this. By default the smallest whole number that leaves at most 2.5 megapixels."""
+    """Divide width and height by this. By default, enough for 2.5 megapixels an image and 1,000 in all."""
 
 
 class CaptureDataManager(VanillaDataManager):
@@ -105,8 +105,12 @@ class CaptureDataManager(VanillaDataManager):
 
     @cached_property
     def fixed_indices_eval_dataloader(self) -> FixedIndicesEvalDataloader:
-        """Each test view in turn."""
-        return FixedIndicesEvalDataloader(self._test_views(), device=self.device)
+        """Each test view in turn, but for those that are wholly masked and so have no score."""
+        views = self._test_views()
+        scored = [index for index in range(len(views)) if (mask := views.read_mask(index)) is None or mask.any()]
+        if not scored:
+            raise InputError(f"{self.config.data}: the test views' masks are all black. White marks what to use.")
+        return _ListedViews(views, image_indices=tuple(scored), device=self.device)  # type: ignore[arg-type]
 
     @cached_property
     def eval_dataloader(self) -> RandIndicesEvalDataloader:
@@ -137,6 +141,11 @@ class CaptureDataManager(VanillaDataManager):
         if not 1 <= downscale < math.inf:
             raise InputError(f"downscale is {downscale:g}, but it divides the size. Give 1 or more: 2 halves it.")
         return self.config.camera_res_scale_factor / downscale
+
+
+class _ListedViews(FixedIndicesEvalDataloader):
+    def __len__(self) -> int:
+        return len(self.image_indices)
 
 
 class _PixelSampler(PixelSampler):

@@ -16,11 +16,14 @@ from radnerf_ns.common.captures.lens import Size
 
 MAX_PIXELS = 2_500_000
 """Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""
+MAX_TOTAL_PIXELS = 1_000_000_000
+"""Likewise for all training images together, which training holds at 4 bytes a pixel."""
 
 
 def automatic_downscale(cameras: Cameras) -> int:
-    """The smallest whole factor that brings every image within `MAX_PIXELS`."""
-    return math.ceil(math.sqrt(int((cameras.width * cameras.height).max()) / MAX_PIXELS))
+    """The smallest whole factor that brings the images within `MAX_PIXELS` and `MAX_TOTAL_PIXELS`."""
+    pixels = cameras.width * cameras.height
+    return math.ceil(math.sqrt(max(int(pixels.max()) / MAX_PIXELS, int(pixels.sum()) / MAX_TOTAL_PIXELS)))
 
 
 class CaptureDataset(InputDataset):

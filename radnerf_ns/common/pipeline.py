@@ -60,5 +60,6 @@ class SteppingPipeline(VanillaPipeline):
         except RuntimeError as error:
             differences = "\n".join(str(error).splitlines()[1:4])
             raise InputError(
-                f"This checkpoint is of another model:\n{differences}\nUse the capture and options of its config.yml."
+                f"This checkpoint is of another model:\n{differences}\n"
+                "Give the capture and the model options that it was trained with."
             ) from error

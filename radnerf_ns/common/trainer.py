@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter, sleep
 from typing import Any, Literal
 
@@ -64,18 +65,42 @@ class BudgetTrainerConfig(TrainerConfig):
             raise InputError(f"{self.method_name} trains on one device. Leave out num-devices and num-machines.")
         if not all(limit is None or limit >= 0 for limit in (self.max_num_iterations, self.max_seconds)):
             raise InputError("max-num-iterations and max-seconds cannot be negative.")
-        if self.machine.device_type == "auto":
-            self.machine.device_type = "cuda" if torch.cuda.is_available() else "cpu"
-        elif not getattr(torch, self.machine.device_type).is_available():
+        if self.logging.steps_per_log < 1 or self.logging.local_writer.enable:
+            raise InputError("logging.steps-per-log must be 1 or more, and a progress bar replaces the local writer.")
+        if self.machine.device_type != "auto" and not getattr(torch, self.machine.device_type).is_available():
             raise InputError(f"torch finds no {self.machine.device_type} device. Leave out --machine.device-type.")
         self.output_dir = self.output_dir.resolve()
+        self._find_checkpoint()
+        folder = self.get_checkpoint_dir()
+        if _checkpoints(folder) and not (self.load_dir and self.load_dir.samefile(folder)):
+            raise InputError(
+                f"{self.get_base_dir()} already holds a trained run, which training would overwrite. "
+                "Go on with it by --load-dir, or choose another --timestamp."
+            )
         return super().setup(**kwargs)
+
+    def _find_checkpoint(self) -> None:
+        """Lets `load_dir` name a run or its checkpoints' folder."""
+        if self.load_dir is not None:
+            inside = self.load_dir / self.relative_model_dir
+            self.load_dir = (inside if inside.is_dir() else self.load_dir).resolve()
+            if not _checkpoints(self.load_dir):
+                raise InputError(f"{self.load_dir} holds no checkpoint. Give --load-dir a run's folder.")
+
+
+def _checkpoints(folder: Path) -> set[Path]:
+    return set(folder.glob("step-*.ckpt"))
 
 
 class BudgetTrainer(Trainer):
     config: BudgetTrainerConfig
     pipeline: SteppingPipeline
     viewer_state: Any
+
+    def __init__(self, config: BudgetTrainerConfig, local_rank: int = 0, world_size: int = 1) -> None:
+        super().__init__(config, local_rank, world_size)
+        if self.device == "auto":  # the config keeps `auto`, so it is right on any machine
+            self.device = f"cuda:{local_rank}" if torch.cuda.is_available() else "cpu"
 
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         super().setup(test_mode)
@@ -85,10 +110,10 @@ class BudgetTrainer(Trainer):
     def setup_optimizers(self) -> Optimizers:
         limits = self.config.max_num_iterations, self.config.max_seconds
         asked = None if limits == (None, None) else Budget(*limits)
-        self.base_dir.mkdir(parents=True, exist_ok=True)
         optimizers = Optimizers({}, {})
         self.budget, optimizers.optimizers = self.pipeline.prepare_training(asked, self.config.machine.seed)
         self.config.max_num_iterations = self.budget.steps
+        self.base_dir.mkdir(parents=True, exist_ok=True)
         return optimizers
 
     def train(self) -> None:
@@ -190,19 +215,19 @@ class BudgetTrainer(Trainer):
             os.fsync(file.fileno())
         partial.replace(path)
         if self.config.save_only_latest_checkpoint:
-            for older in set(self.checkpoint_dir.glob("*.ckpt")) - {path}:
+            for older in _checkpoints(self.checkpoint_dir) - {path}:
                 older.unlink()
 
     def _finish(self, signals: list[int]) -> None:
         self.training_state = "completed"
-        run, checkpoints = (shlex.quote(str(path)) for path in (self.base_dir / "config.yml", self.checkpoint_dir))
+        run, folder = (shlex.quote(str(path)) for path in (self.base_dir / "config.yml", self.base_dir))
         lines = [
             f"Trained {self.step:,} steps in {self.pipeline.seconds_trained:.1f} s. Next:",
             f"  ns-eval --load-config {run}",
             f"  ns-viewer --load-config {run} --viewer.websocket-host 127.0.0.1",
         ]
         if self._progress() < 1:
-            lines.append(f"To go on, repeat the training command with --load-dir {checkpoints}")
+            lines.append(f"To go on, repeat the training command with --load-dir {folder}")
         CONSOLE.print(escape("\n".join(lines)), soft_wrap=True, highlight=False, emoji=False)
         if signals:
             raise SystemExit(128 + signals[0])

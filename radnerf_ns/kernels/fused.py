@@ -54,8 +54,8 @@ class FusedBackend(Backend):
         self.kernels.sample(origins, directions, limits, jitter, grid, probes, floor, edges, points)
         return edges, points
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
-        return _Encode.apply(self.kernels, points, table, layout.scales, layout.extents, level_weights)
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
+        return _Encode.apply(self.kernels, points, table, layout.scales, layout.extents)
 
     def render(
         self,
@@ -67,6 +67,7 @@ class FusedBackend(Backend):
         *,
         opaque_end: bool,
     ) -> tuple[Tensor, Tensor]:
+        assert ray_features.shape[1] % 16 == 0, "the kernels read ray features in whole vectors"
         return _Render.apply(self.kernels, opaque_end, features, ray_features, edges, cutoffs, *decoders)
 
     def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
@@ -95,7 +96,7 @@ class _Encode(torch.autograd.Function):
             if table.grad is None:
                 table.grad = torch.zeros_like(table)
             ctx.kernels.encode_table_gradient(points, *levels, d_features, table.grad)
-        return None, d_points, None, None, None, None
+        return None, d_points, None, None, None
 
 
 class _Render(torch.autograd.Function):

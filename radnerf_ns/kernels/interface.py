@@ -13,9 +13,9 @@ from radnerf_ns.kernels.hash_layout import HashLayout
 
 GEOMETRY = 16
 """Outputs of a density MLP. The first is the log density, and the colour MLP reads them all."""
-LOG_DENSITY_BIAS = -2.5
-"""Added to that output. An untrained field is then nearly clear, so the background forms far away and not as a
-cloud before each camera."""
+LOG_DENSITY_BIAS = -0.7
+"""Added to that output, it sets an untrained field's haze. In a denser one the background forms as a cloud before
+each camera; in a clearer one plain walls fall away to the background."""
 MAX_LOG_DENSITY = 15.0
 """Keeps the density finite."""
 MAX_THICKNESS = 16.0
@@ -73,16 +73,17 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
-        """Features [L, N, 4] of `points` [N, 3] in the unit cube: trilinear in `table` [rows, 4], times their level's
-        weight [L]. Differentiable in the table, whose gradient is added to `table.grad`, and in the points.
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
+        """Features [L, N, 4] of `points` [N, 3] in the unit cube, trilinear in `table` [rows, 4].
+
+        Differentiable in the table, whose gradient is added to `table.grad`, and in the points.
         """
 
     @abstractmethod
     def render(
         self,
         features: Tensor,  # [L, N, 4]
-        ray_features: Tensor,  # [R, V], the encoded direction and any appearance vector
+        ray_features: Tensor,  # [R, V], the encoded direction and any appearance vector; V is a multiple of 16
         edges: Tensor,  # [R, S + 1]
         cutoffs: Tensor,  # [K, R]
         decoders: Decoders,

@@ -79,7 +79,7 @@ class TorchBackend(Backend):
         edges = start + step * (probe + 1 - (above.gather(1, probe) - quantiles) / mass.gather(1, probe))
         return edges, points_from_u(origins, directions, (edges[:, 1:] + edges[:, :-1]) / 2)
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
         first, size, side = layout.extents.long()[:, :, None].unbind(1)
         position = points * layout.scales[:, None, None] + 0.5
         cell = position.detach().floor()
@@ -90,7 +90,7 @@ class TorchBackend(Backend):
             rows.append(first + torch.where(side > 0, x + side * (y + side * z), x ^ y * PRIME_Y ^ z * PRIME_Z) % size)
             weights.append(shares[i][..., 0] * shares[j][..., 1] * shares[k][..., 2])
         corners = table.index_select(0, torch.cat(rows).flatten()).view(8, layout.levels, len(points), table.shape[1])
-        return (corners * torch.stack(weights)[..., None]).sum(0) * level_weights[:, None, None]
+        return (corners * torch.stack(weights)[..., None]).sum(0)
 
     def render(
         self,

@@ -31,11 +31,11 @@ class TcnnBackend(TorchBackend):
         self.cast, self.sample = fastest.cast, fastest.sample  # type: ignore[method-assign]
         self.update_table = fastest.update_table  # type: ignore[method-assign]
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout, level_weights: Tensor) -> Tensor:
+    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
         grid = _hash_grid(layout.levels, layout.log2_rows, layout.coarsest, layout.growth)
         features = _run(grid, points, table.flatten(), layout.levels * FEATURES)
         # Left point by point in memory, which is how the MLPs read it.
-        return (features.unflatten(1, (layout.levels, FEATURES)) * level_weights[:, None]).transpose(0, 1)
+        return features.unflatten(1, (layout.levels, FEATURES)).transpose(0, 1)
 
     def render(
         self,

@@ -5,7 +5,7 @@ the rows' addresses are all known before the first is read and their cache misse
 from typing import Any
 
 import numpy as np
-from numba import float32, prange
+from numba import float32, prange, uintp
 
 from radnerf_ns.kernels.cpu.simd import (
     LANES,
@@ -47,17 +47,17 @@ def _find_corners(
     weights: np.ndarray,  # [8, _BLOCK], out
 ) -> None:
     first, size, side = extent
+    y_stride, z_stride = (side, side * side) if side else (PRIME_Y, PRIME_Z)
     for i in range(0, _BLOCK, LANES):
         x, x_shares = _split(coordinates, start + i, scale)
         y, y_shares = _split(coordinates, coordinates.shape[1] + start + i, scale)
         z, z_shares = _split(coordinates, 2 * coordinates.shape[1] + start + i, scale)
+        y, z = y * y_stride, z * z_stride
+        xs, ys, zs = (x, x + 1), (y, y + y_stride), (z, z + z_stride)
         for corner in range(8):
             a, b, c = corner & 1, corner >> 1 & 1, corner >> 2
-            if side:
-                row = x + a + (y + b) * side + (z + c) * (side * side)
-                row = if_above(size, row, row, row - size)
-            else:
-                row = ((x + a) ^ (y + b) * PRIME_Y ^ (z + c) * PRIME_Z) & (size - 1)
+            dense = xs[a] + ys[b] + zs[c]
+            row = if_above(size, dense, dense, dense - size) if side else (xs[a] ^ ys[b] ^ zs[c]) & (size - 1)
             store(offsets, corner * _BLOCK + i, (row + first) * FEATURES)
             store(weights, corner * _BLOCK + i, x_shares[a] * y_shares[b] * z_shares[c])
 
@@ -86,23 +86,20 @@ def _gather(
     table: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     features: np.ndarray,
 ) -> None:
     coordinates, offsets, weights = _scratch(last - first)
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
-    for level, level_weight in enumerate(level_weights):
-        if level_weight == 0:
-            features[level, first:last] = 0
-            continue
+    for level in range(len(scales)):
         for start in range(first, last, _BLOCK):
             _find_corners(coordinates, start - first, scales[level], _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, last - start)):
                 value = zeros(FEATURES)
                 for corner in range(8):
-                    value += load(table, offsets[corner, i], FEATURES) * weights[corner, i]
-                store(features, (level * len(points) + start + i) * FEATURES, value * level_weight)
+                    at = uintp(corner * _BLOCK + i)
+                    value += load(table, offsets.flat[at], FEATURES) * weights.flat[at]
+                store(features, (level * len(points) + start + i) * FEATURES, value)
 
 
 @kernel
@@ -112,12 +109,11 @@ def encode(
     table: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     features: np.ndarray,
 ) -> None:
     for part in prange(threads):
         first, last = share(len(points), np.intp(part), threads)
-        _gather(first, last, points, table, scales, extents, level_weights, features)
+        _gather(first, last, points, table, scales, extents, features)
 
 
 @serial
@@ -127,7 +123,6 @@ def _scatter(
     points: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     d_features: np.ndarray,
     d_table: np.ndarray,
 ) -> None:
@@ -141,13 +136,10 @@ def _scatter(
         live[count] = i
         count += is_live
     for level in range(part, len(scales), parts):
-        for start in range(0, count if level_weights[level] else 0, _BLOCK):
+        for start in range(0, count, _BLOCK):
             _find_corners(coordinates, start, scales[level], _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, count - start)):
-                gradient = (
-                    load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES)
-                    * level_weights[level]
-                )
+                gradient = load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES)
                 for corner in range(8):
                     at = offsets[corner, i]
                     store(d_table, at, load(d_table, at, FEATURES) + gradient * weights[corner, i])
@@ -159,14 +151,13 @@ def encode_table_gradient(
     points: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     d_features: np.ndarray,
     d_table: np.ndarray,
 ) -> None:
     # A thread owns whole levels, so nothing races and the sums come out the same every time.
     parts = min(threads, len(scales))
     for part in prange(parts):
-        _scatter(np.intp(part), parts, points, scales, extents, level_weights, d_features, d_table)
+        _scatter(np.intp(part), parts, points, scales, extents, d_features, d_table)
 
 
 @serial
@@ -177,7 +168,6 @@ def _add_slopes(
     table: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     d_features: np.ndarray,
     d_points: np.ndarray,
 ) -> None:
@@ -198,7 +188,7 @@ def _add_slopes(
                         high = low | 1 << axis
                         if high != low:  # an edge's two weights add up to its share in the other two axes
                             slope += (values[high] - values[low]) * (weights[high, i] + weights[low, i])
-                    d_points[start + i, axis] += slope * scale * level_weights[level]
+                    d_points[start + i, axis] += slope * scale
 
 
 @kernel
@@ -208,10 +198,9 @@ def encode_point_gradient(
     table: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
-    level_weights: np.ndarray,
     d_features: np.ndarray,
     d_points: np.ndarray,
 ) -> None:
     for part in prange(threads):
         first, last = share(len(points), np.intp(part), threads)
-        _add_slopes(first, last, points, table, scales, extents, level_weights, d_features, d_points)
+        _add_slopes(first, last, points, table, scales, extents, d_features, d_points)

@@ -53,7 +53,7 @@ def _list_kept(
     scratch: np.ndarray,  # [2, S + 1 + LANES]
     kept: np.ndarray,
     count: int,
-) -> int:
+) -> Any:
     """Appends the ray's kept samples to the `count` rows of `kept`, and returns the new count."""
     samples, second = edges.shape[1] - 1, scratch.shape[1]
     for i in range(samples):

@@ -5,7 +5,9 @@ on AVX-512, AVX2 and NEON. Operators work lane by lane, and a scalar operand is 
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -23,13 +25,22 @@ _HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _
 TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (4, 16)
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True, "no_cfunc_wrapper": True}
-inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-serial = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-kernel = numba.njit(parallel=True, cache=True, **_OPTIONS)
+_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}  # wrappers that nothing calls slow the compiler
+inline = numba.njit(forceinline=True, **_INNER)
+serial = numba.njit(**_INNER)
 
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass
 
 _INT = ir.IntType(32)
+_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[1].glob("*.py")])
+_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+
+def kernel(function: Any) -> Any:
+    """Compiles an entry point, with threads, and caches it on disk."""
+    # numba names its cache after the function and checks only that function's file, not those of what it inlines.
+    function.__qualname__ += f"_{_VERSION:08x}"
+    return numba.njit(parallel=True, cache=True, **_OPTIONS)(function)
 
 
 class Vector(types.Type):

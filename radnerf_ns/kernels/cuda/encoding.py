@@ -52,38 +52,35 @@ def _corner(cells, shares, i, j, k):
     )
 
 
-@triton.jit
-def _gather(points, table, scales, extents, level_weights, features, count, BLOCK: tl.constexpr):
+@triton.jit(do_not_specialize=["count"])
+def _gather(points, table, scales, extents, features, count, BLOCK: tl.constexpr):
     level = tl.program_id(1)  # levels run in turn, so each stays in L2
     is_point, slots, cells, shares = _locate(points, scales, extents, level, _block(tl.program_id(0), BLOCK), count)
-    level_weight, value = tl.load(level_weights + level), tl.zeros((BLOCK, FEATURES), tl.float32)
-    if level_weight != 0:
-        for corner in tl.static_range(8):
-            offsets, a, b, c = _corner(cells, shares, corner & 1, corner >> 1 & 1, corner >> 2)
-            value += tl.load(table + offsets) * (a * b * c)
-    tl.store(features + slots, value * level_weight, is_point)
+    value = tl.zeros((BLOCK, FEATURES), tl.float32)
+    for corner in tl.static_range(8):
+        offsets, a, b, c = _corner(cells, shares, corner & 1, corner >> 1 & 1, corner >> 2)
+        value += tl.load(table + offsets) * (a * b * c)
+    tl.store(features + slots, value, is_point)
 
 
-@triton.jit
-def _scatter(
-    points, scales, extents, level_weights, d_features, d_table, count, LEVELS: tl.constexpr, BLOCK: tl.constexpr
-):
+@triton.jit(do_not_specialize=["count"])
+def _scatter(points, scales, extents, d_features, d_table, count, LEVELS: tl.constexpr, BLOCK: tl.constexpr):
     # Levels run side by side, so that the contended adds of coarse levels overlap with the rest. A point takes two
     # neighbouring threads, one for each x: their rows are mostly adjacent, and then share a memory transaction.
     level, thread = tl.program_id(0) % LEVELS, _block(tl.program_id(0) // LEVELS, BLOCK)
     is_point, slots, cells, shares = _locate(points, scales, extents, level, thread // 2, count)
-    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + level)
+    gradient = tl.load(d_features + slots, is_point, 0)
     is_live = tl.sum(tl.abs(gradient), 1)[:, None] != 0  # the same across a row, so sm_90 adds it in one instruction
     for corner in tl.static_range(4):
         offsets, a, b, c = _corner(cells, shares, (thread % 2).to(tl.uint32), corner & 1, corner >> 1)
         tl.atomic_add(d_table + offsets, gradient * (a * b * c), is_live, sem="relaxed")
 
 
-@triton.jit
-def _add_slopes(points, table, scales, extents, level_weights, d_features, d_points, count, BLOCK: tl.constexpr):
+@triton.jit(do_not_specialize=["count"])
+def _add_slopes(points, table, scales, extents, d_features, d_points, count, BLOCK: tl.constexpr):
     level, point = tl.program_id(1), _block(tl.program_id(0), BLOCK)
     is_point, slots, cells, shares = _locate(points, scales, extents, level, point, count)
-    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(level_weights + level) * tl.load(scales + level)
+    gradient = tl.load(d_features + slots, is_point, 0) * tl.load(scales + level)
     dx, dy, dz = tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32), tl.zeros((BLOCK, 1), tl.float32)
     for corner in tl.static_range(8):
         offsets, a, b, c = _corner(cells, shares, corner & 1, corner >> 1 & 1, corner >> 2)

@@ -7,7 +7,7 @@ from torch import Tensor
 _BLOCK = 256
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rays"])
 def _cast(lattices, lenses, c2w, views, xy, origins, directions, rays, CELLS: tl.constexpr, BLOCK: tl.constexpr):
     ray = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[:, None]
     axis = tl.arange(0, 4)[None, :]
@@ -102,7 +102,7 @@ def _place_edges(
     tl.store(edges + ray * (SAMPLES + 1) + edge, start + step * (found + within), edge <= SAMPLES)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["count"])
 def _place_points(origins, directions, edges, points, count, SAMPLES: tl.constexpr, BLOCK: tl.constexpr):
     point = tl.minimum(tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), count - 1)
     ray = point // SAMPLES

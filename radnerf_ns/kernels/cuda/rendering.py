@@ -110,7 +110,7 @@ def _weigh(density, edges, ray, is_sample, cutoff, SAMPLES: tl.constexpr, OPAQUE
     return light * (1 - passes), (start + end) / 2, end - start, thickness, light * passes
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rays"])
 def _forward(
     features, ray_features, edges, cutoffs, decoders, rendered, densities, rays,
     INPUTS: tl.constexpr, VIEW: tl.constexpr, WIDTH: tl.constexpr,
@@ -149,7 +149,7 @@ def _back_through(d_output, layer, activation):
     return _half(tl.where(activation > 0, tl.dot(d_output, tl.trans(layer)), 0.0))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["rays"])
 def _backward(
     features, ray_features, edges, cutoffs, decoders, d_rendered, gradient_scale,
     d_features, d_ray_features, d_decoders, rays,
