@@ -37,7 +37,10 @@ def batch_rays(rays: float, *, on_gpu: bool) -> int:
 
 
 def samples_per_ray(rays: float, *, on_gpu: bool) -> int:
-    return 64 if on_gpu and rays >= 4e7 else 32
+    """Long runs gain more from fine sampling than from more steps."""
+    if on_gpu:
+        return 32 if rays < 4e7 else 64
+    return 24 if rays <= 4e7 else 48
 
 
 def sampler_resolution(rays: float) -> int:
