@@ -86,11 +86,13 @@ def test_short_rays_across_a_surface_see_it(trained):
 
 def test_a_crop_shows_only_what_is_inside(trained):
     camera, _, whole = first_test_view(trained)
-    ray = camera.generate_rays(0)[36, 48]
-    box = OrientedBox(R=torch.eye(3), T=ray.origins + whole["depth"][36, 48] * ray.directions, S=torch.full([3], 0.3))
+    rays = camera.generate_rays(0)
+    points = rays.origins + whole["depth"] * rays.directions
+    box = OrientedBox(R=torch.eye(3), T=points[36, 48], S=torch.full([3], 0.5))
+    is_well_inside = (points - box.T).abs().amax(-1) < 0.15
     with background_color_override_context(torch.tensor([1.0, 0.0, 0.0])):
         outputs = trained.pipeline.model.get_outputs_for_camera(camera, box)
-    assert outputs["accumulation"][36, 48] > 0.7 and outputs["rgb"][0, 0].tolist() == [1, 0, 0]
+    assert outputs["accumulation"][is_well_inside].median() > 0.9 and outputs["rgb"][0, 0].tolist() == [1, 0, 0]
     assert all(x.isfinite().all() for x in outputs.values())
 
 
