@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+
+Background = Literal["scene", "blank", "transparent"]
 
 _MIN_POINTS = 50
 _BOX_QUANTILES = (0.05, 0.95)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from radnerf_ns import harmonics
-from radnerf_ns.bounds import Bounds
+from radnerf_ns.bounds import Background, Bounds
 from radnerf_ns.contraction import FAR, contract, t_from_u
 from radnerf_ns.gate import Gate, GateConfig
 from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout, table_zeros
@@ -42,7 +42,7 @@ class FieldConfig:
     """Samples a ray. Follows the device and the budget."""
     sampler_resolution: int | None = None
     """Cells across the grid that places the samples. Follows the budget."""
-    background: Literal["scene", "blank", "transparent"] | None = None
+    background: Background | None = None
     """What lies behind the subject: more of the scene, one flat colour, or alpha. Follows the photographs."""
     gate: GateConfig = field(default_factory=GateConfig)
 

@@ -2,13 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from radnerf_ns.bounds import Bounds, blank_ground, bounds_from_cameras, bounds_from_points
+from radnerf_ns.bounds import Background, Bounds, blank_ground, bounds_from_cameras, bounds_from_points
 from radnerf_ns.cameras import CameraTable, is_central
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError
@@ -24,7 +23,7 @@ class Survey:
     bounds: Bounds
     pixel_angle: float
     """Radians across a typical pixel."""
-    background: Literal["scene", "blank", "transparent"]
+    background: Background
     ground: Tensor
     """[3], the colour to show behind the scene."""
 
