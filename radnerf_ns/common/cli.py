@@ -5,20 +5,30 @@ from pathlib import Path
 import tyro
 
 
-def synth(out: Path, /, scenes: int = 1, seed: int = 0, views: int = 30, width: int = 256, height: int = 192) -> None:
-    """Write procedural captures with exact depth, in nerfstudio's layout.
+def synth(
+    out: Path,
+    /,
+    scenes: int = 1,
+    seed: int = 0,
+    views: int = 30,
+    width: int = 256,
+    height: int = 192,
+    kind: str | None = None,
+) -> None:
+    """Write procedural captures with exact depth and class labels, in nerfstudio's layout.
 
     Args:
         out: Folder that receives scene_0000 and onwards. Existing scenes are never overwritten.
         scenes: Number of scenes.
-        seed: The same seed gives the same scenes, whatever the other options.
+        seed: The same seed gives the same scenes, whatever the views and the image size.
         views: Photographs of each scene.
         width: Image width in pixels.
         height: Image height in pixels.
+        kind: objects, forward or rooms. By default the scenes take the three in turn.
     """
     from radnerf_ns.common.synth import write_scenes
 
-    for folder in write_scenes(out, scenes, seed=seed, views=views, width=width, height=height):
+    for folder in write_scenes(out, scenes, seed=seed, views=views, width=width, height=height, kind=kind):
         print(folder, flush=True)
 
 

@@ -18,6 +18,8 @@ class Pattern(IntEnum):
     CHECKS = 4
     SPOTS = 5
     PAVING = 6
+    PATCHES = 7
+    VEINS = 8
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
@@ -31,11 +33,15 @@ def albedo(solids: np.ndarray, indices: np.ndarray, points: np.ndarray, footprin
         x = scale * (axes[0, 0] * u + axes[0, 1] * v + axes[0, 2] * w)
         y = scale * (axes[1, 0] * u + axes[1, 1] * v + axes[1, 2] * w)
         z = scale * (axes[2, 0] * u + axes[2, 1] * v + axes[2, 2] * w)
-        coarse, fine = _fractal(x + 7.3 * index, y, z, scale * max(footprints[i], FINEST_DETAIL))
+        footprint = scale * max(footprints[i], FINEST_DETAIL)
+        coarse, fine = _fractal(x + 7.3 * index, y, z, footprint)
         mix, shade = _pattern(solid["pattern"], x, y, z, coarse)
+        mix = _lerp(mix, 0.5, _ramp(2 * footprint - 0.7))
         shade *= max(0.1, 1 + solid["grain"] * fine)
+        stain = _noise(0.7 * y + 3.1 * index, 0.7 * z, 0.7 * x)
         for k in range(3):
-            colours[k, i] = shade * ((1 - mix) * solid["colours"][0, k] + mix * solid["colours"][1, k])
+            colour = _lerp(solid["colours"][0, k], solid["colours"][1, k], mix)
+            colours[k, i] = shade * colour * (1 + stain * solid["tint"][k])
     return colours
 
 
@@ -67,6 +73,12 @@ def _pattern(pattern: int, x: float, y: float, z: float, noise: float) -> tuple[
         along = x + 0.5 * row
         joint = 0.5 - max(_from_middle(along), _from_middle(1.5 * y)) + 0.015 * noise
         return _ramp(0.5 + 0.5 * _noise(np.floor(along), row, 0.0) + 0.3 * noise), 0.3 + 0.7 * _ramp(40 * joint - 0.6)
+    if pattern == Pattern.PATCHES:  # rectangles of two sizes, like print or packaging
+        large = _noise(np.floor(x), np.floor(1.3 * y), np.floor(0.8 * z))
+        small = _noise(np.floor(3.7 * x), np.floor(2.9 * y), np.floor(4.3 * z))
+        return _ramp(0.5 + large), 0.4 if small > 0.5 else 1.0
+    if pattern == Pattern.VEINS:
+        return _ramp(2 - 14 * abs(noise)), 1.0
     return _ramp(0.5 + 0.8 * noise), 1.0
 
 

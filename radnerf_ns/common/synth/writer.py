@@ -10,40 +10,63 @@ import numpy as np
 from PIL import Image
 
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.synth import objects
+from radnerf_ns.common.synth import forward, objects, rooms
+from radnerf_ns.common.synth.labels import CLASSES, IGNORE_LABEL
 from radnerf_ns.common.synth.render import render
 from radnerf_ns.common.synth.scene import Scene
 
-KINDS: dict[str, Callable[[np.random.Generator, int], Scene]] = {"objects": objects.build}
+KINDS: dict[str, Callable[[np.random.Generator, int], Scene]] = {
+    "objects": objects.build,
+    "forward": forward.build,
+    "rooms": rooms.build,
+}
 """Each makes a scene with the given number of views. A set of scenes takes them in turn."""
 
 
-def write_scenes(out: Path, scenes: int, *, seed: int, views: int, width: int, height: int) -> Iterator[Path]:
+def write_scenes(
+    out: Path, scenes: int, *, seed: int, views: int, width: int, height: int, kind: str | None = None
+) -> Iterator[Path]:
     """Write `out/scene_0000` and onwards, yielding each when it is complete. Nothing is written if one exists."""
     _require_at_least(1, scenes=scenes)
     folders = [out / f"scene_{index:04d}" for index in range(scenes)]
     for folder in folders:
         _require_vacant(folder)
     for index, folder in enumerate(folders):
-        yield write_scene(folder, seed=seed, index=index, views=views, width=width, height=height)
+        yield write_scene(folder, seed=seed, index=index, views=views, width=width, height=height, kind=kind)
 
 
 def write_scene(
-    folder: Path, *, seed: int = 0, index: int = 0, views: int = 30, width: int = 256, height: int = 192
+    folder: Path,
+    *,
+    seed: int = 0,
+    index: int = 0,
+    views: int = 30,
+    width: int = 256,
+    height: int = 192,
+    kind: str | None = None,
 ) -> Path:
-    """Write scene `index` of the set `seed` into `folder`, which must be new or empty, and return the folder."""
+    """Write scene `index` of the set `seed` into `folder`, which must be new or empty, and return the folder.
+
+    Without a `kind`, the index picks one.
+    """
     _require_at_least(0, seed=seed, index=index)
     _require_at_least(1, views=views, width=width, height=height)
     _require_vacant(folder)
-    build = list(KINDS.values())[index % len(KINDS)]
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    build = KINDS[kind or list(KINDS)[index % len(KINDS)]]
     scene = build(np.random.default_rng([seed, index]), views)
     focal = float(max(width, height) / 2 / np.tan(scene.field_of_view / 2))
 
     def write_frame(view: int) -> dict[str, object]:
-        image, depth = render(scene, view, width, height, focal)
+        image, depth, labels = render(scene, view, width, height, focal)
         millimetres = np.where(depth < 65.535, (1000 * depth).round(), 0).astype(np.uint16)
-        paths = {"file_path": f"images/{view:04d}.png", "depth_file_path": f"depth/{view:04d}.png"}
-        for path, pixels in zip(paths.values(), (image, millimetres), strict=True):
+        paths = {
+            "file_path": f"images/{view:04d}.png",
+            "depth_file_path": f"depth/{view:04d}.png",
+            "label_file_path": f"labels/{view:04d}.png",
+        }
+        for path, pixels in zip(paths.values(), (image, millimetres, labels), strict=True):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels).save(folder / path, compress_level=1)
         return {**paths, "transform_matrix": scene.c2w[view].tolist()}
@@ -55,7 +78,10 @@ def write_scene(
             frames = list(pool.map(write_frame, range(views)))
         # Written last, so that an interrupted scene is never taken for a capture.
         (folder / "transforms.json").write_text(
-            json.dumps({**lens, "w": width, "h": height, "frames": frames}, indent=1)
+            json.dumps(
+                {**lens, "w": width, "h": height, "classes": CLASSES, "ignore_label": IGNORE_LABEL, "frames": frames},
+                indent=1,
+            )
         )
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another folder.") from error

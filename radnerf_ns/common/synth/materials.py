@@ -1,0 +1,51 @@
+"""Random materials. A draw does not know what it will cover, so colour and texture say nothing about class."""
+
+from colorsys import hsv_to_rgb
+
+import numpy as np
+from numpy.random import Generator
+
+from radnerf_ns.common.synth.scene import Material
+from radnerf_ns.common.synth.texture import Pattern
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
+class Palette:
+    """One scene's taste in colour, texture and gloss. Calling it draws a material."""
+
+    def __init__(self, rng: Generator, period: float, plain: float) -> None:
+        """`period` is the typical size of a pattern, and `plain` the typical share of nearly plain materials."""
+        self.rng = rng
+        self.hues = [
+            *rng.random(rng.integers(2, 6)),
+            *rng.uniform(0.03, 0.33, rng.integers(1, 4)),
+        ]  # wood, earth, leaves
+        self.saturation = rng.uniform(0.35, 1)
+        self.darkest = rng.uniform(0.05, 0.4)
+        self.period = period * log_uniform(rng, 0.6, 1.7)
+        self.plain = plain * rng.uniform(0.3, 1.7)
+        self.glossy = rng.uniform(0.05, 0.35)
+
+    def __call__(self) -> Material:
+        rng = self.rng
+        gloss = log_uniform(rng, 0.01, 0.15) if rng.random() < self.glossy else 0
+        period = self.period * log_uniform(rng, 0.4, 2.5)
+        if rng.random() < self.plain:
+            colour = self._colour(darkest=0.35, saturation=self.saturation * rng.uniform(0.3, 1))
+            return Material(Pattern.MOTTLE, (colour, 0.95 * colour), 2 * period, rng.uniform(0.01, 0.07), gloss)
+        pattern = Pattern(int(rng.integers(len(Pattern))))
+        first, second = (self._colour(self.darkest, self.saturation) for _ in range(2))
+        if rng.random() < 0.4:
+            second = first * rng.uniform(0.25, 0.7)
+        period *= {Pattern.WOOD: 3, Pattern.PAVING: 1.6, Pattern.PATCHES: 2, Pattern.SPOTS: 1.5}.get(pattern, 1)
+        tint = rng.uniform(-0.5, 0.5, 3) * rng.random()
+        return Material(pattern, (first, second), period, rng.uniform(0.1, 0.6), gloss, tint)
+
+    def _colour(self, darkest: float, saturation: float) -> np.ndarray:
+        rng = self.rng
+        hue = self.hues[rng.integers(len(self.hues))] + rng.normal(0, 0.05)
+        value = darkest + (0.92 - darkest) * rng.random() ** 0.7
+        return np.power(hsv_to_rgb(hue % 1, saturation * rng.random(), value), 2.2)
