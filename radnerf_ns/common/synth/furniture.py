@@ -56,11 +56,9 @@ def table(rng: Generator, paint: Palette) -> Iterator[np.ndarray]:
     x, y, height, leg = rng.uniform((0.4, 0.3, 0.6, 0.015), (0.8, 0.5, 0.8, 0.04))
     if rng.random() < 0.3:
         x, material = y, paint()
-        for part in (
-            (CYLINDER, 1.25 * y, height - 0.04, height),
-            (CYLINDER, 0.04, 0, height - 0.04),
-            (DOME, 0.25, 0, 0.05),
-        ):
+        top = height - 0.04
+        parts: Figure = [(CYLINDER, 1.25 * y, top, height), (CYLINDER, 0.04, 0, top), (DOME, 0.25, 0, 0.05)]
+        for part in parts:
             yield upright(*part, np.zeros(3), 1, material, Label.TABLE)
     else:
         yield block((-x, -y, height - 0.04), (x, y, height), paint(), Label.TABLE)

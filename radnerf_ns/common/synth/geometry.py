@@ -93,7 +93,7 @@ def _fit_beam(beam: np.ndarray, origins: np.ndarray, directions: np.ndarray, sta
 
 
 @njit(error_model="numpy", fastmath=True, inline="always")
-def _entry(beam: np.ndarray, boxes: np.ndarray, index: int) -> float:
+def _entry(beam: np.ndarray, boxes: np.ndarray, index: int) -> np.float32:
     """A distance before which no ray of the beam is in a solid's box."""
     enter, leave = np.float32(0), np.float32(MISS)
     for k in range(3):
@@ -105,11 +105,11 @@ def _entry(beam: np.ndarray, boxes: np.ndarray, index: int) -> float:
 
 
 @njit(fastmath=True)
-def _farthest(distances: np.ndarray, start: int, stop: int) -> float:
-    farthest = np.float32(0)
+def _farthest(distances: np.ndarray, start: int, stop: int) -> np.float32:
+    bits, farthest = distances.view(np.int32), np.int32(0)  # ordered alike, and the integer maximum vectorises
     for i in range(np.uint64(start), np.uint64(stop)):
-        farthest = max(farthest, distances[i])
-    return farthest
+        farthest = max(farthest, bits[i])
+    return np.int32(farthest).view(np.float32)
 
 
 @njit(fastmath=True)
@@ -124,7 +124,7 @@ def _passes(solid: Any, origins: np.ndarray, directions: np.ndarray, start: int,
     return near > 0
 
 
-@njit(error_model="numpy")
+@njit(error_model="numpy", fastmath={"contract"})
 def _intersect(
     solid: Any,
     index: int,
@@ -140,9 +140,9 @@ def _intersect(
     parabola = solid["parabola"][0], solid["parabola"][1], solid["parabola"][2]
     for i in range(np.uint64(start), np.uint64(stop)):
         o, d = _to_unit(frame, origins, directions, i)
-        t = _hit_box(o, d)[0] if is_box else _hit_revolved(o, d, parabola)[0]
-        if t < distances[i]:
-            distances[i], indices[i] = t, index
+        t = np.float32(_hit_box(o, d)[0] if is_box else _hit_revolved(o, d, parabola)[0])
+        indices[i] = index if t < distances[i] else indices[i]
+        distances[i] = min(t, distances[i])
 
 
 @njit(error_model="numpy", inline="always")
@@ -184,26 +184,28 @@ def _dot(a: Point, b: Point) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(error_model="numpy")
+# The two hits are inlined and free of branches, so that the loop over rays vectorises.
+@njit(inline="always")
 def _hit_box(o: Point, d: Point) -> tuple[float, Point]:
-    enter, leave, face = 0.0, np.inf, -1
-    for k in range(3):
-        middle, half = -o[k] / d[k], abs(1 / d[k])
-        if d[k] == 0 and abs(o[k]) > 1:
-            leave = 0.0
-        if middle - half > enter:
-            enter, face = middle - half, k
-        if middle + half < leave:
-            leave = middle + half
-    return enter if 0 < enter < leave else np.inf, (-d[0] * (face == 0), -d[1] * (face == 1), -d[2] * (face == 2))
+    (x, x_out), (y, y_out), (z, z_out) = _slab(o[0], d[0]), _slab(o[1], d[1]), _slab(o[2], d[2])
+    enter, leave = max(x, y, z), min(x_out, y_out, z_out)
+    t = enter if (enter > 0) & (enter < leave) else np.inf
+    return t, (-d[0] * (x == enter), -d[1] * (y == enter), -d[2] * (z == enter))
 
 
-@njit(error_model="numpy", fastmath={"contract"})
+@njit(error_model="numpy")
+def _slab(o: float, d: float) -> tuple[float, float]:
+    """Where a ray enters and leaves [-1,1] along one axis."""
+    inverse = 1 / (d + 1e-30)  # finite for a ray along the slab
+    return -o * inverse - abs(inverse), -o * inverse + abs(inverse)
+
+
+@njit(inline="always")
 def _hit_revolved(o: Point, d: Point, parabola: Point) -> tuple[float, Point]:
     a, b, c = parabola
-    cap = -np.sign(d[2])
-    t = (cap - o[2]) / d[2]
-    on_cap = t > 0 and (o[0] + t * d[0]) ** 2 + (o[1] + t * d[1]) ** 2 < a + b * cap + c
+    cap = -1.0 if d[2] > 0 else 1.0
+    t = _slab(o[2], d[2])[0]
+    on_cap = (t > 0) & ((o[0] + t * d[0]) ** 2 + (o[1] + t * d[1]) ** 2 < a + b * cap + c)
     nearest = t if on_cap else np.inf
     # The side is q t^2 + 2 l t + k = 0. This form of the entering root stays finite as q goes to 0.
     quadratic = d[0] ** 2 + d[1] ** 2 - a * d[2] ** 2
@@ -211,6 +213,5 @@ def _hit_revolved(o: Point, d: Point, parabola: Point) -> tuple[float, Point]:
     constant = o[0] ** 2 + o[1] ** 2 - (a * o[2] + b) * o[2] - c
     t = constant / (np.sqrt(linear**2 - quadratic * constant) - linear)
     z = o[2] + t * d[2]
-    if 0 < t < nearest and abs(z) <= 1:
-        return t, (o[0] + t * d[0], o[1] + t * d[1], -(a * z + b / 2))
-    return nearest, (0.0, 0.0, cap)
+    on_side = (t > 0) & (t < nearest) & (abs(z) <= 1)
+    return (t, (o[0] + t * d[0], o[1] + t * d[1], -(a * z + b / 2))) if on_side else (nearest, (0.0, 0.0, cap))

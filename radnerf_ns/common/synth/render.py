@@ -45,7 +45,7 @@ def render(scene: Scene, view: int, width: int, height: int, focal: float) -> tu
         labels[chunk] = np.where(indices < 0, IGNORE_LABEL, scene.solids["label"][indices])
         samples = corners.repeat(SAMPLES, 1) + np.tile(SUBPIXELS, len(chunk))
         light = _radiance(scene.solids, largest, scene.light, *rays(samples), spread=0.7 / focal, bounces=1)
-        image[chunk] = _develop(sum(light[:, k::SAMPLES] for k in range(SAMPLES)) / SAMPLES).T
+        image[chunk] = _develop(np.mean([light[:, k::SAMPLES] for k in range(SAMPLES)], 0)).T
     return image.reshape(height, width, 3), depth.reshape(height, width), labels.reshape(height, width)
 
 
