@@ -78,6 +78,8 @@ def _update_table(backend: Backend, case: Case, device: str) -> dict[str, Tensor
     table, square, gradient = (torch.rand(8 * case.rays, FEATURES).to(device) for _ in range(3))
     table.grad = (gradient - 0.5) * (torch.rand(len(table), 1) < 0.2).to(device)
     backend.update_table(table, square, torch.tensor(0.3, device=device), decay=0.9, eps=1e-2)
+    table.grad[::3] = torch.nan
+    backend.update_table(table, square, torch.tensor(0.0, device=device), decay=0.9, eps=1e-2)
     return {"table": table, "square": square} | _gradients(table=table)
 
 

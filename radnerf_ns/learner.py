@@ -9,6 +9,7 @@ from torch import Tensor
 
 from radnerf_ns.bounds import BLANK_TOLERANCE
 from radnerf_ns.cameras import CameraTable
+from radnerf_ns.common import ranks
 from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.graph import ReplayedStep
 from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
@@ -54,7 +55,10 @@ class LearningConfig:
 
 
 class Learner:
-    """Step n's batch depends on the seed and n alone, so a resumed run goes on as an unbroken one would."""
+    """Step n's batch depends on the seed and n alone, so a resumed run goes on as an unbroken one would.
+
+    Several ranks each take a part of one larger batch.
+    """
 
     def __init__(
         self, config: LearningConfig, field: Field, pixels: PixelPool, cameras: CameraTable, *, rays: int, seed: int
@@ -69,13 +73,15 @@ class Learner:
         }
         self._rates = torch.tensor([config.table_lr, config.decoder_lr, config.gate_lr], device=device)
         self._stride = golden_stride(len(pixels))
-        self._strides = torch.arange(rays, device=device) * self._stride
-        self._cutoffs = CUTOFF * (torch.arange(rays, device=device) % _UNCUT_EVERY != 0)
+        self._all_rays, self._own = rays * ranks.count(), slice(rays * ranks.rank(), rays * (ranks.rank() + 1))
+        numbers = torch.arange(self._all_rays, device=device)[self._own]
+        self._strides, self._cutoffs = numbers * self._stride, CUTOFF * (numbers % _UNCUT_EVERY != 0)
         self._generator = torch.Generator(device)
         # All that changes between steps, in tensors that a recorded graph can read.
         self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
-        self._noise = self._rates.new_zeros(4, rays)
-        self._update_step = ReplayedStep(self._update) if field.backend.is_graph_safe else self._update
+        self._noise = self._rates.new_zeros(4, self._all_rays)
+        is_replayed = field.backend.is_graph_safe and ranks.count() == 1
+        self._update_step = ReplayedStep(self._update) if is_replayed else self._update
 
     def step(self, step: int, progress: float) -> dict[str, Tensor]:
         """Trains on batch `step`, at `progress` from 0 to 1 through the run. Returns the losses and metrics."""
@@ -96,15 +102,16 @@ class Learner:
         start, noise_seed = (
             int(np.random.SeedSequence([self.seed % 2**64, n]).generate_state(1)[0]) for n in (0, step + 1)
         )
-        self._first_pick.fill_((start + step * len(self._strides) * self._stride) % len(self.pixels))
+        self._first_pick.fill_((start + step * self._all_rays * self._stride) % len(self.pixels))
         self._noise.uniform_(generator=self._generator.manual_seed(noise_seed))
 
     def _backward(self) -> tuple[Rendering, dict[str, Tensor]]:
         views, xy, rgba = self.pixels((self._first_pick + self._strides) % len(self.pixels))
         rays = self.cameras.cast(self.field.backend, views, xy)
-        rendering = self.field(*rays, jitter=self._noise[0], cutoff=self._cutoffs)
+        noise = self._noise[:, self._own]
+        rendering = self.field(*rays, jitter=noise[0], cutoff=self._cutoffs)
         # A background that keeps changing can only be matched by getting the opacity right.
-        background = self._noise[1:].T if self.field.config.background == "transparent" else self.field.ground
+        background = noise[1:].T if self.field.config.background == "transparent" else self.field.ground
         target = background.lerp(rgba[:, :3], rgba[:, 3:])
         losses = _weighted_losses(rendering, target, background, self.config.losses, self._progress)
         if self.field.config.background == "blank":
@@ -117,13 +124,20 @@ class Learner:
 
     def _update(self) -> dict[str, Tensor]:
         rendering, losses = self._backward()
+        table, *others = (weight.grad for weight in self.field.parameters() if weight.grad is not None)
+        ranks.average([table])
+        ranks.average(others)
+        # The table's gradient passes through the decoders', so theirs tells of both.
+        skipped = (~torch.nn.utils.get_total_norm(others, foreach=True).isfinite()).float()
         left = ((1 - self._progress) / self.config.decay_share).clamp(max=1)
         rates = self._rates * (left + (1 - left) * self.config.final_lr_share)
         for optimizer, rate in zip(self.optimizers.values(), rates, strict=True):
             optimizer.param_groups[0]["lr"] = rate
+            optimizer.found_inf = skipped  # type: ignore[attr-defined]  # as torch's GradScaler tells fused Adam
             optimizer.step()
-        self.field.sampler.update(rendering.samples.points, rendering.density)
+        self.field.sampler.update(ranks.gathered(rendering.samples.points), ranks.gathered(rendering.density.amax(0)))
         return losses | {
+            "skipped": skipped,
             "psnr": -10 * losses["colour_loss"].log10(),
             "gate_top_score": rendering.scores.detach().amax(0).mean(),
         }
@@ -137,6 +151,6 @@ def _weighted_losses(
     return {
         "colour_loss": colour_loss(over_background(fused, background), target),
         "depth_mutual_loss": weights.depth_mutual * depth_mutual_loss(rendered[..., DEPTH], fused[:, DEPTH]),
-        "cv_loss": weights.cv * cv_loss(rendering.scores.sum(1)),
+        "cv_loss": weights.cv * cv_loss(ranks.summed(rendering.scores.sum(1))),
         "distortion_loss": weights.distortion * progress * rendered[..., SPREAD].mean(),
     }

@@ -1,9 +1,8 @@
 """The recipes that `ns-train` offers. Every `ns-*` command imports this, so it must not import numba or Triton."""
 
-from nerfstudio.configs.base_config import LocalWriterConfig, LoggingConfig, ViewerConfig
 from nerfstudio.plugins.types import MethodSpecification
 
-from radnerf_ns.common.trainer import BudgetTrainerConfig
+from radnerf_ns.common.trainer import BudgetTrainerConfig, quiet_defaults
 from radnerf_ns.pipeline import RadNerfPipelineConfig
 
 rad_nerf = MethodSpecification(
@@ -14,9 +13,7 @@ rad_nerf = MethodSpecification(
         steps_per_eval_batch=500,
         steps_per_eval_image=2000,
         steps_per_eval_all_images=0,
-        logging=LoggingConfig(local_writer=LocalWriterConfig(enable=False), profiler="none"),
-        viewer=ViewerConfig(websocket_host="127.0.0.1"),
-        vis="viewer",
+        **quiet_defaults(),
     ),
     description="Rad-NeRF: K decoders on one hash grid, gated by ray. Fast on CPUs and GPUs, with nothing to tune.",
 )

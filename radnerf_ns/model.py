@@ -10,12 +10,12 @@ from nerfstudio.cameras.rays import RayBundle
 from nerfstudio.data.scene_box import OrientedBox
 from nerfstudio.model_components import renderers
 from nerfstudio.models.base_model import Model, ModelConfig
-from nerfstudio.utils.colormaps import apply_colormap
 from torch import Tensor
 from tyro.conf import Suppress
 
 from radnerf_ns.cameras import CameraTable, is_central
 from radnerf_ns.common.metrics import image_scores
+from radnerf_ns.common.pictures import depth_picture
 from radnerf_ns.field import Field, FieldConfig
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.learner import LearningConfig
@@ -126,12 +126,5 @@ class RadNerfModel(Model):
             batch["image"].to(rgb.device),
             batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None,
         )
-        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": _depth_picture(outputs), "gate": outputs["gate"]}
+        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs), "gate": outputs["gate"]}
         return image_scores(rgb, photograph, mask), pictures
-
-
-def _depth_picture(outputs: dict[str, Tensor]) -> Tensor:
-    """Coloured by disparity, so that the far background does not flatten the rest."""
-    disparity = 1 / outputs["depth"]
-    shade = 1 - (disparity / disparity[::4, ::4].quantile(0.98)).clamp(max=1)
-    return 1 + (apply_colormap(shade) - 1) * outputs["accumulation"]

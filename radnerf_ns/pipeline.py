@@ -12,14 +12,12 @@ from torch import Tensor
 from radnerf_ns import sizing
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
-from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.pipeline import SteppingPipeline
+from radnerf_ns.common.errors import check_ranges
+from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
 from radnerf_ns.kernels import backend_for
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.survey import Survey, survey_capture
-
-_COMPILING = "Loading the kernels. The first run on a machine compiles them, in under a minute."
 
 
 @dataclass
@@ -78,7 +76,7 @@ class RadNerfPipeline(SteppingPipeline):
         return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
 
     def warm_up(self) -> None:
-        with CONSOLE.status(_COMPILING):
+        with CONSOLE.status(COMPILING):
             self.learner.warm_up()
             self.model.warm_up()
 
@@ -95,7 +93,7 @@ class RadNerfPipeline(SteppingPipeline):
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         if not hasattr(self.model, "field"):
             self.model.build_field(backend_for(self.config.model.backend, self.device))
-            with CONSOLE.status(_COMPILING):
+            with CONSOLE.status(COMPILING):
                 self.model.warm_up()
         super().load_pipeline(loaded_state, step)
 
@@ -112,6 +110,4 @@ def _check_ranges(config: RadNerfPipelineConfig) -> None:
         "model.learning.decay-share": (learning.decay_share, 1e-3, 1),
         "datamanager.train-num-rays-per-batch": (config.datamanager.train_num_rays_per_batch, 16, 2**20),
     }
-    for name, (value, least, most) in ranges.items():
-        if value is not None and not least <= value <= most:
-            raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")
+    check_ranges(ranges)

@@ -55,7 +55,9 @@ class GridSampler(nn.Module):
 
     @torch.no_grad()
     def update(self, points: Tensor, density: Tensor) -> None:
-        """Moves the cells of `points` [R, S, 3] towards the greatest of the decoders' densities [K, R, S] there."""
+        """Moves the cells of `points` [R, S, 3] towards the greatest of the decoders' densities [R, S] there."""
         grid, cells = self.grid.view(-1), cells_from_points(points.view(-1, 3), len(self.grid))
-        seen = density.amax(0).view(-1).clamp_(max=_MAX_THICKNESS * len(self.grid) / 4)  # contracted space is 4 wide
+        seen = (
+            density.view(-1).nan_to_num().clamp_(max=_MAX_THICKNESS * len(self.grid) / 4)
+        )  # contracted space is 4 wide
         grid.scatter_(0, cells, grid.index_select(0, cells).lerp_(seen, _LEARNING_RATE))

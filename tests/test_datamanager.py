@@ -7,7 +7,6 @@ import pytest
 import torch
 import tyro
 import yaml
-from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.data.dataparsers.blender_dataparser import BlenderDataParserConfig
 from nerfstudio.data.dataparsers.nerfstudio_dataparser import NerfstudioDataParserConfig
 from PIL import Image
@@ -136,7 +135,7 @@ def test_downscale_keeps_the_field_of_view(root, options):
 
 @pytest.mark.parametrize(("width", "height", "factor"), [(1920, 1080, 1), (3840, 2160, 2), (4032, 3024, 3)])
 def test_automatic_downscale(width, height, factor):
-    assert automatic_downscale(Cameras(torch.eye(4)[None, :3], 1.0, 1.0, 1.0, 1.0, width, height)) == factor
+    assert automatic_downscale(width * height) == factor
 
 
 def test_large_photographs_are_reduced_unless_told(root):

@@ -135,7 +135,9 @@ class CaptureDataManager(VanillaDataManager):
         if isinstance(self.dataparser, CaptureParser) and self.dataparser.config.downscale_factor is not None:
             downscale = self.dataparser.config.downscale_factor
         if downscale is None:
-            downscale = automatic_downscale(self.train_dataparser_outputs.cameras)
+            cameras = self.train_dataparser_outputs.cameras
+            pixels = cameras.width * cameras.height
+            downscale = automatic_downscale(int(pixels.max()), int(pixels.sum()))
             if downscale > 1:
                 CONSOLE.print(f"Reducing the images by {downscale}; --pipeline.datamanager.downscale 1 keeps them.")
         if not 1 <= downscale < math.inf:

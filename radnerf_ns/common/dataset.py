@@ -20,10 +20,9 @@ MAX_TOTAL_PIXELS = 1_000_000_000
 """Likewise for all training images together, which training holds at 4 bytes a pixel."""
 
 
-def automatic_downscale(cameras: Cameras) -> int:
-    """The smallest whole factor that brings the images within `MAX_PIXELS` and `MAX_TOTAL_PIXELS`."""
-    pixels = cameras.width * cameras.height
-    return math.ceil(math.sqrt(max(int(pixels.max()) / MAX_PIXELS, int(pixels.sum()) / MAX_TOTAL_PIXELS)))
+def automatic_downscale(largest: int, total: int = 0) -> int:
+    """The smallest whole factor that brings these pixel counts within `MAX_PIXELS` and `MAX_TOTAL_PIXELS`."""
+    return math.ceil(math.sqrt(max(largest / MAX_PIXELS, total / MAX_TOTAL_PIXELS)))
 
 
 class CaptureDataset(InputDataset):

@@ -1,8 +1,17 @@
 """The error that users can mend themselves."""
 
+from collections.abc import Mapping
+
 
 class InputError(SystemExit):
     """Input that cannot be used. The message names the file, the cause and the remedy.
 
     As a `SystemExit` it ends any stock `ns-*` command with that message, exit status 1 and no traceback.
     """
+
+
+def check_ranges(ranges: Mapping[str, tuple[float | None, float, float]]) -> None:
+    """Refuses a pipeline option, by its name, whose value is set and not within its least and greatest."""
+    for name, (value, least, most) in ranges.items():
+        if value is not None and not least <= value <= most:
+            raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")

@@ -8,11 +8,24 @@ import torch
 from nerfstudio.pipelines.base_pipeline import VanillaPipeline
 from torch import Tensor
 
+from radnerf_ns.common import ranks
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
 
 FORMAT_VERSION = 1
+COMPILING = "Loading the kernels. The first run on a machine compiles them, in under a minute."
+
+
+def check_format(description: Mapping[str, Any]) -> None:
+    """Refuses stored weights that this release cannot read."""
+    version = description.get("format_version")
+    if version is None:
+        raise InputError("This checkpoint was not written by radnerf-ns. Name one from a run of this method.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"This checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade radnerf-ns."
+        )
 
 
 class SteppingPipeline(VanillaPipeline):
@@ -32,7 +45,18 @@ class SteppingPipeline(VanillaPipeline):
 
     @abstractmethod
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
-        """Updates the weights. Returns `psnr`, each loss as `NAME_loss`, and any other scalars to log."""
+        """Updates the weights. Returns `psnr`, each loss as `NAME_loss`, and any other scalars to log.
+
+        One of those is `skipped`: 1 if a loss or gradient was not finite, in which case nothing was updated.
+        """
+
+    def rays_per_step(self) -> int:
+        """Over all ranks."""
+        return self.datamanager.get_train_rays_per_batch() * ranks.count()
+
+    def summary(self, values: dict[str, float]) -> str:
+        """What the progress bar shows of a step's scalars, besides the losses."""
+        return f"{values['psnr']:.1f} dB"
 
     def get_extra_state(self) -> dict[str, Any]:
         # Stock commands hand a pipeline nothing but its state dict, so the version lives there.
@@ -47,14 +71,7 @@ class SteppingPipeline(VanillaPipeline):
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool | None = None) -> None:  # type: ignore[override]
         """Loads all of a checkpoint or refuses it. nerfstudio would load whatever fits and say nothing."""
-        version = state_dict.get("_extra_state", {}).get("format_version")
-        if version is None:
-            raise InputError("This checkpoint was not written by radnerf-ns. Name one from a run of this method.")
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"This checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade radnerf-ns."
-            )
+        check_format(state_dict.get("_extra_state", {}))
         try:
             super().load_state_dict(state_dict, strict=True)
         except RuntimeError as error:

@@ -1,6 +1,5 @@
 """nerfstudio's trainer, with a budget in steps or seconds, a device that exists, and checkpoints that stay whole."""
 
-import math
 import os
 import shlex
 import signal
@@ -13,7 +12,7 @@ from time import perf_counter, sleep
 from typing import Any, Literal
 
 import torch
-from nerfstudio.configs.base_config import MachineConfig
+from nerfstudio.configs.base_config import LocalWriterConfig, LoggingConfig, MachineConfig, ViewerConfig
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer, TrainerConfig
 from nerfstudio.utils import writer
@@ -23,9 +22,22 @@ from rich.markup import escape
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from tyro.conf import Suppress
 
+from radnerf_ns.common import ranks
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import SteppingPipeline
+
+_MAX_SKIPPED = 20
+"""Training stops once this many steps in a row have been skipped."""
+
+
+def quiet_defaults() -> dict[str, Any]:
+    """Options for every method: a progress bar in place of the stock table, and a viewer on loopback."""
+    return {
+        "logging": LoggingConfig(local_writer=LocalWriterConfig(enable=False), profiler="none"),
+        "viewer": ViewerConfig(websocket_host="127.0.0.1"),
+        "vis": "viewer",
+    }
 
 
 @dataclass
@@ -58,11 +70,22 @@ class BudgetTrainerConfig(TrainerConfig):
         """Nothing: a hundred lines of defaults would bury what the run found. They are in config.yml."""
 
     def save_config(self) -> None:
-        """Written by the trainer once set-up has resolved it, so that refused input leaves no empty run behind."""
+        """`ns-train` calls this just before it starts its processes, and then picks their transport by device type.
+
+        The trainer writes the config once set-up has resolved it, so that refused input leaves no empty run behind.
+        """
+        machine = self.machine
+        if min(machine.num_devices, machine.num_machines) < 1:
+            raise InputError("num-devices and num-machines must be 1 or more.")
+        if machine.num_devices * machine.num_machines > 1:
+            if machine.device_type not in ("auto", "cuda") or torch.cuda.device_count() < machine.num_devices:
+                raise InputError(
+                    f"Training in several processes needs {machine.num_devices} CUDA devices on each machine, and "
+                    f"torch finds {torch.cuda.device_count()}. On a CPU one process uses every core."
+                )
+            machine.device_type = "cuda"
 
     def setup(self, **kwargs: Any) -> Any:
-        if self.machine.num_devices * self.machine.num_machines != 1:
-            raise InputError(f"{self.method_name} trains on one device. Leave out num-devices and num-machines.")
         if not all(limit is None or limit >= 0 for limit in (self.max_num_iterations, self.max_seconds)):
             raise InputError("max-num-iterations and max-seconds cannot be negative.")
         if self.logging.steps_per_log < 1 or self.logging.local_writer.enable:
@@ -98,14 +121,22 @@ class BudgetTrainer(Trainer):
     viewer_state: Any
 
     def __init__(self, config: BudgetTrainerConfig, local_rank: int = 0, world_size: int = 1) -> None:
-        super().__init__(config, local_rank, world_size)
+        CONSOLE.quiet = CONSOLE.quiet or ranks.rank() > 0
+        # Told of one process, nerfstudio leaves the model unwrapped: the pipelines average their own gradients.
+        super().__init__(config, local_rank, world_size=1)
         if self.device == "auto":  # the config keeps `auto`, so it is right on any machine
             self.device = f"cuda:{local_rank}" if torch.cuda.is_available() else "cpu"
+        if str(self.device).startswith("cuda"):
+            torch.cuda.set_device(self.device)
+        self.local_rank = ranks.rank()  # by which nerfstudio starts one viewer, and not one on each machine
+        self._skipped_in_a_row = 0
 
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         super().setup(test_mode)
+        ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
         self.config.load_step = None  # or ns-eval would look in this run for the step that it resumed from
-        TrainerConfig.save_config(self.config)
+        if ranks.rank() == 0:
+            TrainerConfig.save_config(self.config)
 
     def setup_optimizers(self) -> Optimizers:
         limits = self.config.max_num_iterations, self.config.max_seconds
@@ -113,22 +144,24 @@ class BudgetTrainer(Trainer):
         optimizers = Optimizers({}, {})
         self.budget, optimizers.optimizers = self.pipeline.prepare_training(asked, self.config.machine.seed)
         self.config.max_num_iterations = self.budget.steps
-        self.base_dir.mkdir(parents=True, exist_ok=True)
+        if ranks.rank() == 0:
+            self.base_dir.mkdir(parents=True, exist_ok=True)
         return optimizers
 
     def train(self) -> None:
         outputs = self.pipeline.datamanager.train_dataparser_outputs
-        outputs.save_dataparser_transform(self.base_dir / "dataparser_transforms.json")
+        if ranks.rank() == 0:
+            outputs.save_dataparser_transform(self.base_dir / "dataparser_transforms.json")
         self.pipeline.train()
         with self.train_lock:
             self.pipeline.warm_up()
         self._init_viewer_state()
-        self.stop_training, self.step = False, self._start_step
+        self.stop_training, self._is_stopping, self.step = False, False, self._start_step
         columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
         with self._stopping_on_signals() as signals, Progress(*columns, console=CONSOLE, refresh_per_second=2) as bar:
             task = bar.add_task("", total=1)
-            while self._progress() < 1 and not self.stop_training:
-                if self.training_state == "paused":
+            while self._progress() < 1 and not self._is_stopping:
+                if self.training_state == "paused" and not self.stop_training:
                     sleep(0.01)
                 else:
                     summary = self._train_stretch()
@@ -140,43 +173,62 @@ class BudgetTrainer(Trainer):
         return self.budget.progress(self.step, self.pipeline.seconds_trained)
 
     def _train_stretch(self) -> str:
-        """Steps up to the next log line. Only reading that line waits for the device, so it is timed too."""
-        first, seconds_before = self.step, self.pipeline.seconds_trained
+        """Steps up to the next log line, and does what falls due. Returns that line."""
+        first = self.step
         with self.train_lock:
-            start = perf_counter()
-            while True:
-                logged = self.pipeline.train_step(self.step, self._progress())
-                self.step += 1
-                self.pipeline.seconds_trained = seconds_before + perf_counter() - start
-                if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1:
-                    break
-            values = dict(zip(logged, torch.stack(list(logged.values())).tolist(), strict=True))
-            seconds = perf_counter() - start
-            self.pipeline.seconds_trained = seconds_before + seconds
-        rays = (self.step - first) * self.pipeline.datamanager.get_train_rays_per_batch()
+            values, seconds = self._take_steps()
+        rays = (self.step - first) * self.pipeline.rays_per_step()
         self.pipeline.rays_trained += rays
-        rays_per_second = rays / seconds
-        self._log(values, rays_per_second)
-        self._update_viewer_state(self.step)
-        for step in range(first + 1, self.step + 1):
-            if self.pipeline.datamanager.eval_dataset:
-                with self.train_lock:
-                    self.eval_iteration(step)
-        if any(step_check(step, self.config.steps_per_save) for step in range(first + 1, self.step + 1)):
-            self.save_checkpoint(self.step - 1)
-        writer.write_out_storage()
+        self._count_skipped(round(values["skipped"]), self.step - first)
+        if ranks.rank() == 0:
+            self._log(values, rays / seconds)
+            self._update_viewer_state(self.step)
+            for step in range(first + 1, self.step + 1):
+                if self.pipeline.datamanager.eval_dataset:
+                    with self.train_lock:
+                        self.eval_iteration(step)
+            if any(step_check(step, self.config.steps_per_save) for step in range(first + 1, self.step + 1)):
+                self.save_checkpoint(self.step - 1)
+            writer.write_out_storage()
         losses = ", ".join(f"{name[:-5]} {value:.1e}" for name, value in values.items() if name.endswith("_loss"))
-        return f"step {self.step:,}, {rays_per_second:,.0f} rays/s, {values['psnr']:.1f} dB\n{losses}"
+        return f"step {self.step:,}, {rays / seconds:,.0f} rays/s, {self.pipeline.summary(values)}\n{losses}"
+
+    def _take_steps(self) -> tuple[dict[str, float], float]:
+        """The last step's scalars, with `skipped` for all of them, and the seconds that they took.
+
+        Only reading the scalars waits for the device, so it is timed too. Ranks must stop at the same step, so they
+        share one clock and any wish to stop, and only then.
+        """
+        start, seconds_before, skipped = perf_counter(), self.pipeline.seconds_trained, []
+        while True:
+            logged = self.pipeline.train_step(self.step, self._progress())
+            skipped.append(logged["skipped"].clone())  # a replayed graph overwrites it
+            self.step += 1
+            if ranks.count() == 1:
+                self.pipeline.seconds_trained = seconds_before + perf_counter() - start
+            if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1:
+                break
+        scalars = torch.stack(list((logged | {"skipped": torch.stack(skipped).sum()}).values()))
+        ranks.average([scalars])
+        values = dict(zip(logged, scalars.tolist(), strict=True))
+        own = torch.tensor([[perf_counter() - start, self.stop_training]], device=scalars.device)
+        (seconds, *_), wishes = ranks.gathered(own).T.tolist()
+        self.pipeline.seconds_trained, self._is_stopping = seconds_before + seconds, any(wishes)
+        return values, seconds
+
+    def _count_skipped(self, skipped: int, steps: int) -> None:
+        self._skipped_in_a_row = self._skipped_in_a_row + steps if skipped == steps else 0
+        if self._skipped_in_a_row >= min(_MAX_SKIPPED, self.budget.steps or _MAX_SKIPPED):
+            raise InputError(
+                f"The loss or its gradient was not finite in the {self._skipped_in_a_row} steps up to {self.step}, so "
+                "training stops and saves nothing more. Lower any learning rate or loss weight that you raised."
+            )
+        if skipped:
+            CONSOLE.print(f"Skipped {skipped} of the steps up to {self.step:,}: a loss or gradient was not finite.")
 
     def _log(self, values: dict[str, float], rays_per_second: float) -> None:
         losses = {name: value for name, value in values.items() if name.endswith("_loss")}
-        total = sum(losses.values())
-        if not math.isfinite(total):
-            raise InputError(
-                f"The loss is not finite at step {self.step}, so training stops and saves nothing more. "
-                "Lower any learning rate or loss weight that you raised."
-            )
-        writer.put_scalar("Train Loss", total, self.step)
+        writer.put_scalar("Train Loss", sum(losses.values()), self.step)
         writer.put_dict("Train Loss Dict", losses, self.step)
         writer.put_dict("Train Metrics Dict", {k: v for k, v in values.items() if k not in losses}, self.step)
         writer.put_time(writer.EventName.TRAIN_RAYS_PER_SEC, rays_per_second, self.step)
@@ -200,6 +252,10 @@ class BudgetTrainer(Trainer):
 
     def save_checkpoint(self, step: int) -> None:
         """Writes the state after `step`, which is -1 before the first, and only then removes older checkpoints."""
+        if ranks.rank() > 0:
+            return
+        if not all(weight.isfinite().all() for weight in self.pipeline.model.parameters()):
+            raise InputError(f"The weights are not finite at step {step + 1}, so they are not saved. Lower the rates.")
         state = {
             "step": step,
             "pipeline": self.pipeline.state_dict(),
@@ -231,6 +287,8 @@ class BudgetTrainer(Trainer):
         CONSOLE.print(escape("\n".join(lines)), soft_wrap=True, highlight=False, emoji=False)
         if signals:
             raise SystemExit(128 + signals[0])
-        is_watched = self.config.is_viewer_enabled() and self.viewer_state.viser_server.get_clients()
+        is_watched = (
+            self.config.is_viewer_enabled() and ranks.rank() == 0 and self.viewer_state.viser_server.get_clients()
+        )
         if is_watched and not self.config.viewer.quit_on_train_completion:
             self._train_complete_viewer()

@@ -4,7 +4,7 @@ Each of a few anchor views is matched with two partners. A feature becomes a poi
 the anchor's ray at the same place: a false match can lie on one epipolar line by chance, but rarely on two.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,7 +15,6 @@ Directions = Callable[[int, np.ndarray], np.ndarray]
 """Maps a view's index and pixel coordinates [M,2] (x right, y down, centres at +0.5) to unit world directions [M,3]."""
 
 MAX_VIEWS = 400
-MAX_ANCHORS = 24
 MAX_POINTS_PER_ANCHOR = 64  # so that richly textured views do not outvote plain ones
 FEATURES_PER_VIEW = 700
 IMAGE_SIDE = 360
@@ -34,18 +33,27 @@ class _Features:
 
 
 def triangulate(
-    images: Sequence[np.ndarray], origins: np.ndarray, directions: Directions
+    images: Sequence[np.ndarray] | Mapping[int, np.ndarray],
+    origins: np.ndarray,
+    directions: Directions,
+    *,
+    axes: np.ndarray | None = None,
+    anchors: int = 24,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return surface points [N,3] and each one's distance [N] from the camera that saw it. N may be 0.
 
-    `images` are uint8 [H,W,3 or 4], and `origins` [V,3] are the cameras' centres.
+    `images` are uint8 [H,W,3 or 4], and `origins` [V,3] are the cameras' centres. Given their unit `axes` [V,3],
+    it looks at no more than three images for each anchor.
     """
     points, distances = [np.empty((0, 3))], [np.empty(0)]
-    views = _spread(np.arange(len(images)), MAX_VIEWS).tolist()
+    views = _spread(np.arange(len(origins)), MAX_VIEWS).tolist()
     centres = np.asarray(origins, np.float64)[views]
     if len(np.unique(centres, axis=0)) < 2:
         return points[0], distances[0]
-    axes = np.concatenate([directions(view, _size(images[view])[None] / 2) for view in views])
+    if axes is None:
+        axes = np.concatenate([directions(view, _size(images[view])[None] / 2) for view in views])
+    else:
+        axes = axes[views]
 
     @cache
     def features(index: int) -> _Features:
@@ -53,7 +61,7 @@ def triangulate(
 
     # The right baseline depends on the scene's distance, so each anchor starts from what the earlier ones found.
     typical = [float(np.linalg.norm(centres.std(axis=0)))]
-    for index in _spread(np.arange(len(views)), MAX_ANCHORS).tolist():
+    for index in _spread(np.arange(len(views)), anchors).tolist():
         anchor = features(index)
         partners = _choose_partners(centres, axes, index, float(np.median(typical)))
         distance, parallax = _agreed_distances(anchor, [features(partner) for partner in partners])

@@ -101,5 +101,6 @@ class Backend(ABC):
     def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
         """One RMSprop step of `step_size` [], in place, on the entries of `table` [rows, 4] whose gradient is not zero.
 
-        `square` [rows, 4] is their running mean of squared gradients. Clears `table.grad`.
+        `square` [rows, 4] is their running mean of squared gradients. Clears `table.grad`, and with a step size of 0
+        does no more, even if that gradient is not finite.
         """

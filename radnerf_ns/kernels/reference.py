@@ -111,6 +111,7 @@ class TorchBackend(Backend):
     @torch.no_grad()
     def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
         assert table.grad is not None
+        table.grad.masked_fill_(step_size == 0, 0)
         square.lerp_(table.grad**2, (table.grad != 0) * (1 - decay))
         table -= step_size * table.grad / (square.sqrt() + eps)
         table.grad.zero_()

@@ -20,6 +20,10 @@ from radnerf_ns.common.errors import InputError
 MIN_VIEWS = 2
 
 
+class NoCaptureError(InputError):
+    """The folder holds no layout's files, as opposed to damaged ones."""
+
+
 def read_capture(path: Path | str) -> Capture:
     """Reads the cameras of a capture, given its folder or its JSON file. Of the images it reads only headers."""
     layout, listing = _recognise(Path(path).expanduser().resolve())
@@ -35,7 +39,7 @@ def read_capture(path: Path | str) -> Capture:
     views = [_view(frame, image, folder) for image, frame in frames.items()]
     views.sort(key=lambda view: (natural_key(view.name), view.name))
     _check_parallax(views, listing.source)
-    return Capture(layout, listing.source, _with_default_split(views), skipped, notes)
+    return Capture(layout, listing.source, _with_default_split(views), skipped, notes, listing.depth_bounds)
 
 
 def _recognise(path: Path) -> tuple[str, Listing]:
@@ -52,7 +56,7 @@ def _recognise(path: Path) -> tuple[str, Listing]:
             without_images.append((name, listing))
     if without_images:
         return without_images[0]
-    raise InputError(
+    raise NoCaptureError(
         f"{path}: found no camera poses in any known layout ({', '.join(LAYOUTS)}). Pass the folder that holds both "
         "poses and images, or make poses with `ns-process-data images` or `ns-process-data video`."
     )

@@ -44,6 +44,8 @@ class Listing:
     """In any order."""
     notes: tuple[str, ...] = ()
     """What the reader had to assume, a line each."""
+    depth_bounds: tuple[float, float] | None = None
+    """The least and greatest z-depth in any view, where the files state them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,3 +90,5 @@ class Capture:
     """In the order listed."""
     notes: tuple[str, ...]
     """Lines for the user: what was skipped and what was assumed."""
+    depth_bounds: tuple[float, float] | None = None
+    """The least and greatest z-depth in any view, where the files state them."""

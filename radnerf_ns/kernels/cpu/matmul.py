@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from radnerf_ns.kernels.cpu.simd import (
+from radnerf_ns.common.simd import (
     LANES,
     TILE_COLUMNS,
     TILE_ROWS,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, intp, prange, uintp
 
+from radnerf_ns.common.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store
 from radnerf_ns.kernels.cpu.decoding import (
     Layers,
     join_colour_input,
@@ -17,7 +18,6 @@ from radnerf_ns.kernels.cpu.decoding import (
     run_density_backward,
     transposed_layers_of,
 )
-from radnerf_ns.kernels.cpu.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store
 from radnerf_ns.kernels.hash_layout import FEATURES
 from radnerf_ns.kernels.interface import (
     DEPTH,

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from radnerf_ns.kernels.cpu.simd import (
+from radnerf_ns.common.simd import (
     LANES,
     absolute,
     any_nonzero,
@@ -39,7 +39,7 @@ def _update_lines(
             count += any_nonzero(load(gradient, line * LANES, LANES))
         for i in range(count):
             at = touched[i]
-            g, v = load(gradient, at, LANES), load(square, at, LANES)
+            g, v = load(gradient, at, LANES) if step_size else zeros(LANES), load(square, at, LANES)
             v = if_above(absolute(g), 0.0, v + (g * g - v) * (1 - decay), v)
             store(table, at, load(table, at, LANES) - g * step_size / (sqrt(v) + eps))
             store(square, at, v)

@@ -15,9 +15,11 @@ def _update(table, gradient, square, step_size, decay, eps, rows, BLOCK: tl.cons
     at = row * FEATURES + tl.arange(0, FEATURES)[None, :]
     g = tl.load(gradient + at, row < rows, 0)
     is_live = tl.sum(tl.abs(g), 1)[:, None] != 0
+    size = tl.load(step_size)
+    g = tl.where(size != 0, g, 0)
     v = tl.load(square + at, is_live, 0)
     v = tl.where(g != 0, v + (g * g - v) * (1 - decay), v)
-    tl.store(table + at, tl.load(table + at, is_live, 0) - tl.load(step_size) * g / (tl.sqrt(v) + eps), is_live)
+    tl.store(table + at, tl.load(table + at, is_live, 0) - size * g / (tl.sqrt(v) + eps), is_live)
     tl.store(square + at, v, is_live)
     tl.store(gradient + at, tl.zeros_like(g), is_live)
 

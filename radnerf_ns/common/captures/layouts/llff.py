@@ -23,7 +23,9 @@ def read(path: Path) -> Listing | None:
             raise ValueError(f"its shape is {table.shape}")
         rows = table[:, :15].reshape(-1, 3, 5)  # columns: down, right, backward, position, (height, width, focal)
         images, notes = _in_row_order(_images(source, len(rows)), rows[:, :, 3])
-        return Listing(source, [_frame(row, image) for row, image in zip(rows, images, strict=True)], notes)
+        frames = [_frame(row, image) for row, image in zip(rows, images, strict=True)]
+        bounds = float(table[:, 15].min()), float(table[:, 16].max())
+        return Listing(source, frames, notes, bounds if 0 < bounds[0] < bounds[1] < np.inf else None)
 
 
 def _frame(row: np.ndarray, image: Path) -> Frame:

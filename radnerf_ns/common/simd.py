@@ -32,14 +32,14 @@ serial = numba.njit(**_INNER)
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass
 
 _INT = ir.IntType(32)
-_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[1].glob("*.py")])
-_VERSION = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 def kernel(function: Any) -> Any:
-    """Compiles an entry point, with threads, and caches it on disk."""
+    """Compiles an entry point of a `kernels` package, with threads, and caches it on disk."""
     # numba names its cache after the function and checks only that function's file, not those of what it inlines.
-    function.__qualname__ += f"_{_VERSION:08x}"
+    package = next(folder for folder in Path(function.__code__.co_filename).parents if folder.name == "kernels")
+    sources = b"".join(path.read_bytes() for path in (Path(__file__), *sorted(package.rglob("*.py"))))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     return numba.njit(parallel=True, cache=True, **_OPTIONS)(function)
 
 

@@ -1,0 +1,1 @@
+"""Many scenes: finding and indexing them, choosing source views, and drawing training batches."""

@@ -1,0 +1,176 @@
+"""The scenes of a run: which train, how often, and which are held out."""
+
+import hashlib
+import math
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from nerfstudio.utils.rich_utils import CONSOLE
+from rich.progress import BarColumn, Progress, TextColumn
+from tyro.conf import Suppress
+
+from gnt_pretrain_ns.corpus.index import find_captures, load_scene
+from gnt_pretrain_ns.corpus.scene import Scene
+from radnerf_ns.common.captures.layouts import LAYOUTS
+from radnerf_ns.common.captures.names import a_few, as_path, natural_key
+from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.errors import InputError
+
+_HELD_OUT_SHARE = 1 / 8
+_NOTES_SHOWN = 5
+
+
+@dataclass
+class SceneOptions:
+    """Scenes are named by their path below --data. A subfolder's name stands for all the scenes in it."""
+
+    eval_scenes: int | None = None
+    """Hold out this many whole scenes. By default about one in eight, by a hash of the name."""
+    eval_data: Path | None = None
+    """Score the captures in this folder, and hold out no others."""
+    train_scenes: tuple[str, ...] = ()
+    """Train on these scenes only."""
+    test_scenes: tuple[str, ...] = ()
+    """Hold out these scenes."""
+    max_train_scenes: int | None = None
+    """Train on at most this many scenes."""
+    folder_weights: dict[str, float] = field(default_factory=dict)
+    """Each subfolder's share of the batches, as in `llff 0.3 spaces 0.15`. Other scenes share what is left of 1."""
+    held_out_below: Suppress[float | None] = None
+    """Scenes whose hash is below this are held out. It is stored, so that adding or removing scenes moves none."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A usable capture."""
+
+    name: str
+    path: Path
+    """With links followed."""
+    rank: float
+    """A hash in [0, 1). Links to one capture share it, and so are held out together."""
+
+
+class Corpus:
+    """Holds names and paths. Scenes come from the index when they are needed."""
+
+    def __init__(self, root: Path, options: SceneOptions, split: SplitOptions) -> None:
+        """Fills in `options.held_out_below`."""
+        self.entries = _entries(root, split)
+        self.load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
+        held_out = _entries(options.eval_data, split) if options.eval_data else self._held_out(options)
+        held_out_paths = {entry.path for entry in held_out}
+        allowed = _named(self.entries, options.train_scenes, "train-scenes") or self.entries
+        self.train = [entry for entry in allowed if entry.path not in held_out_paths]
+        if options.max_train_scenes is not None:
+            self.train = sorted(self.train, key=lambda entry: -entry.rank)[: options.max_train_scenes]
+        self.is_zero_shot = bool(held_out)
+        self.scored = _distinct(held_out or self.train)
+        """Their test views give the scores. With no scene held out, these are the training scenes."""
+        self._thresholds = np.cumsum(_shares(self.train, options.folder_weights))
+
+    def draw(self, rng: np.random.Generator) -> Entry:
+        """A training scene."""
+        return self.train[np.searchsorted(self._thresholds, rng.random() * self._thresholds[-1], side="right")]
+
+    def scene(self, entry: Entry) -> Scene:
+        return self.load(entry.path)
+
+    def named(self, name: str, option: str) -> Entry:
+        return _named(self.scored + self.entries, [name], option)[0]
+
+    def _held_out(self, options: SceneOptions) -> list[Entry]:
+        if options.held_out_below is None:
+            options.held_out_below = _threshold(self.entries, options)
+        listed = _named(self.entries, options.test_scenes, "test-scenes")
+        return listed + [entry for entry in self.entries if entry.rank < options.held_out_below]
+
+
+def _threshold(entries: list[Entry], options: SceneOptions) -> float:
+    ranks = sorted({entry.rank for entry in entries})
+    if options.eval_scenes is None:
+        is_listed = options.train_scenes or options.test_scenes
+        return 0.0 if is_listed or ranks[-1] < _HELD_OUT_SHARE else _HELD_OUT_SHARE
+    if options.eval_scenes >= len(ranks):
+        raise InputError(
+            f"eval-scenes is {options.eval_scenes}, which leaves none of the {len(ranks)} scenes to train on. "
+            "Hold out fewer, or score another folder with eval-data."
+        )
+    return math.nextafter(ranks[options.eval_scenes - 1], 1) if options.eval_scenes else 0.0
+
+
+def _entries(root: Path, split: SplitOptions) -> list[Entry]:
+    """The usable captures in name order. The others are named."""
+    paths, notes, broken = {}, {}, {}
+    columns = TextColumn("Indexing captures: {task.completed}"), BarColumn()
+    with Progress(*columns, console=CONSOLE, transient=True) as bar:
+        for path, real, finding in bar.track(find_captures(root, split), total=math.inf):
+            name = root.name if path == root else path.relative_to(root).as_posix()
+            if not isinstance(finding, InputError):
+                paths[name] = real
+                notes[real] = [f"{name}: {note}" for note in finding]
+            elif path == root:
+                raise finding
+            else:
+                broken[real] = f"Skipped the scene {name}. {finding}"
+    lines = [line for group in notes.values() for line in group]
+    hidden = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."] if len(lines) > _NOTES_SHOWN else []
+    for line in (*broken.values(), *lines[:_NOTES_SHOWN], *hidden):
+        CONSOLE.print(line, style="yellow", markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not paths:
+        raise InputError(
+            f"{root}: found no usable capture in this folder or below it ({len(broken)} were skipped). A capture is a "
+            f"folder of images with poses in one of these layouts: {', '.join(LAYOUTS)}. `ns-process-data` makes one "
+            "from photographs or a video, and `radnerf synth` makes procedural ones."
+        )
+    ranks: dict[Path, float] = {}
+    names = sorted(paths, key=lambda name: (natural_key(name), name))
+    return [Entry(name, paths[name], ranks.setdefault(paths[name], _hash(name))) for name in names]
+
+
+def _hash(name: str) -> float:
+    return int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:6], "big") / 2**48
+
+
+def _distinct(entries: list[Entry]) -> list[Entry]:
+    firsts: dict[Path, Entry] = {}
+    return [entry for entry in entries if firsts.setdefault(entry.path, entry) is entry]
+
+
+def _is_in(entry: Entry, folder: str) -> bool:
+    return PurePosixPath(entry.name).is_relative_to(as_path(folder))
+
+
+def _named(entries: list[Entry], names: Sequence[str], option: str) -> list[Entry]:
+    for name in names:
+        if not any(_is_in(entry, name) for entry in entries):
+            examples = a_few([entry.name for entry in entries])
+            raise InputError(f"{option}: no scene or subfolder in use is called {name}. Give names such as {examples}")
+    return [entry for entry in entries if any(_is_in(entry, name) for name in names)]
+
+
+def _shares(entries: list[Entry], weights: Mapping[str, float]) -> np.ndarray:
+    """How often each scene is drawn. A scene belongs to the deepest weighted folder that holds it."""
+    if not entries:
+        return np.ones(0)
+    _named(entries, list(weights), "folder-weights")
+    groups = defaultdict(list)
+    for index, entry in enumerate(entries):
+        groups[max((folder for folder in weights if _is_in(entry, folder)), key=len, default=None)].append(index)
+    left = 1 - sum(weights.values())
+    if None in groups and left <= 1e-9:
+        raise InputError(
+            f"folder-weights add up to {1 - left:g}, which leaves nothing for "
+            f"{a_few([entries[index].name for index in groups[None]])}. Weigh those too, or keep the sum below 1."
+        )
+    shares = np.zeros(len(entries))
+    for folder, indices in groups.items():
+        shares[indices] = (left if folder is None else weights[folder]) / len(indices)
+    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.any()):
+        raise InputError("folder-weights must be finite, none negative, and not all 0.")
+    return shares

@@ -1,0 +1,49 @@
+"""How near and how far a scene's surfaces are, from features matched between its photographs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gnt_pretrain_ns.rig import Rig
+from radnerf_ns.common.captures.images import read_rgba
+from radnerf_ns.common.triangulation import IMAGE_SIDE, triangulate
+
+_MIN_POINTS = 12
+
+
+@dataclass(frozen=True)
+class DepthRange:
+    """z-depths that hold for every view."""
+
+    near: float
+    typical: float
+    far: float
+
+
+def find_depth_range(rig: Rig, paths: list[Path]) -> DepthRange:
+    """With margins. The far one is wide: it costs little inverse depth, and distant points have no parallax."""
+    rig = rig.within(IMAGE_SIDE**2)
+
+    class Images(dict[int, np.ndarray]):
+        def __missing__(self, view: int) -> np.ndarray:
+            return read_rgba(paths[view], rig.size(view))
+
+    def directions(view: int, pixels: np.ndarray) -> np.ndarray:
+        rays = rig[[view]].directions(pixels)[0]
+        return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+
+    anchors = int(np.clip(len(rig) // 8, 6, 24))
+    distances = triangulate(Images(), rig.positions, directions, axes=rig.rotations[:, :, 2], anchors=anchors)[1]
+    if len(distances) < _MIN_POINTS:
+        typical = _distance_from_spacing(rig.positions)
+        return DepthRange(typical / 4, typical, 100 * typical)
+    least, typical, most = np.quantile(distances, [0.02, 0.5, 0.98]).tolist()
+    return DepthRange(0.5 * max(least, typical / 8), typical, 20 * most)
+
+
+def _distance_from_spacing(positions: np.ndarray) -> float:
+    """A guess for scenes with nothing to match: people step about an eighth of the distance between photographs."""
+    apart = np.linalg.norm(positions[:: len(positions) // 64 + 1, None] - positions, axis=-1)
+    steps = np.where(apart > 0, apart, np.inf).min(-1)
+    return 8 * float(np.median(steps)) if apart.any() else 1.0

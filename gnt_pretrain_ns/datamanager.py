@@ -1,0 +1,85 @@
+"""Many scenes behind nerfstudio's one. Stock commands see the active scene; training and scoring see the corpus."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from tyro.conf import Suppress
+
+from gnt_pretrain_ns.corpus.batches import AugmentationConfig, BatchMaker, Prefetcher
+from gnt_pretrain_ns.corpus.corpus import Corpus, Entry, SceneOptions
+from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
+from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.network.config import NetworkConfig
+from radnerf_ns.common import ranks
+from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
+from radnerf_ns.common.dataparser import CaptureParserConfig
+from radnerf_ns.common.dataset import automatic_downscale
+from radnerf_ns.common.errors import InputError
+
+
+@dataclass
+class CorpusDataManagerConfig(SceneOptions, CaptureDataManagerConfig):
+    """Which scenes train and test, and how a batch is drawn from them."""
+
+    _target: type = field(default_factory=lambda: CorpusDataManager)
+    dataparser: Suppress[CaptureParserConfig] = field(default_factory=CaptureParserConfig)
+    downscale: float | None = None
+    """Divide width and height by this. By default, enough for 2.5 megapixels an image."""
+    train_num_rays_per_batch: int | None = None  # type: ignore[assignment]
+    """Rays in a batch, all of one target view. Follows the network and the device."""
+    scene: str | None = None
+    """The scene that ns-viewer, ns-render and ns-export show. By default the first that is scored."""
+    validation_views: int = 8
+    """Validation during training scores at most this many views. ns-eval scores all."""
+    curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
+    augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
+
+
+class CorpusDataManager(CaptureDataManager):
+    """Its `config` is that of the active scene, and `options` that of the run."""
+
+    def __init__(self, config: CorpusDataManagerConfig, *args: Any, **kwargs: Any) -> None:
+        if config.data is None:
+            raise InputError("Give a capture, or a folder of captures, with --data.")
+        # Absolute, so that the run opens from any working directory.
+        config.data = config.data.expanduser().resolve()
+        config.eval_data = config.eval_data and config.eval_data.expanduser().resolve()
+        self.options = config
+        split = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
+        self.corpus = Corpus(config.data, config, split)
+        self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
+        downscale = self._downscale(self.corpus.scene(self.active))
+        active = replace(config, data=self.active.path, dataparser=replace(config.dataparser), downscale=downscale)
+        super().__init__(active, *args, **kwargs)
+
+    def scene(self, entry: Entry) -> Scene:
+        """With its images at the size that they are rendered and scored at."""
+        return self._sized(self.corpus.scene(entry))
+
+    def batches(self, network: NetworkConfig, seed: int) -> Prefetcher:
+        """Training batches by number and stage."""
+
+        def prepare(scene: Scene) -> Scene:
+            return self._sized(scene).within(network.encoder_pixels)
+
+        rays = self.get_train_rays_per_batch()
+        maker = BatchMaker(self.corpus, self.options.augmentation, prepare, rays, network.published, seed)
+        return Prefetcher(maker, threads=min(max(torch.get_num_threads() // 2, 1), 8), stride=ranks.count())
+
+    def get_train_rays_per_batch(self) -> int:
+        assert self.options.train_num_rays_per_batch
+        return self.options.train_num_rays_per_batch
+
+    def get_datapath(self) -> Path:
+        return self.active.path
+
+    def _sized(self, scene: Scene) -> Scene:
+        return scene.reduced(self._downscale(scene) / self.options.camera_res_scale_factor)
+
+    def _downscale(self, scene: Scene) -> float:
+        if self.options.downscale is None:
+            return automatic_downscale(int(scene.rig.sizes.prod(-1).max()))
+        return self.options.downscale

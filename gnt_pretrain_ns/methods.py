@@ -1,0 +1,48 @@
+"""The recipes that `ns-train` offers. Every `ns-*` command imports this, so it must not import numba or Triton."""
+
+from dataclasses import replace
+
+from nerfstudio.plugins.types import MethodSpecification
+
+from gnt_pretrain_ns import presets
+from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
+from gnt_pretrain_ns.datamanager import CorpusDataManagerConfig
+from gnt_pretrain_ns.model import GntModelConfig
+from gnt_pretrain_ns.network.config import NetworkConfig
+from gnt_pretrain_ns.pipeline import GntPipelineConfig
+from gnt_pretrain_ns.trainer import FinetuneTrainerConfig, PretrainTrainerConfig
+from radnerf_ns.common.trainer import quiet_defaults
+
+
+def _method(name: str, network: NetworkConfig, steps: int, description: str) -> MethodSpecification:
+    is_finetuning = name == "nerf-finetune"
+    switch = not is_finetuning
+    config = (FinetuneTrainerConfig if is_finetuning else PretrainTrainerConfig)(
+        method_name=name,
+        pipeline=GntPipelineConfig(
+            datamanager=CorpusDataManagerConfig(curriculum=CurriculumConfig(switch, switch, switch)),
+            model=GntModelConfig(network=replace(network)),
+            default_steps=steps,
+        ),
+        steps_per_save=1000,
+        steps_per_eval_batch=0,
+        steps_per_eval_image=0,
+        steps_per_eval_all_images=2000,
+        **quiet_defaults(),
+    )
+    return MethodSpecification(config, description)
+
+
+nerf_pretrain = _method(
+    "nerf-pretrain", presets.STANDARD, 250_000, "A generalizable GNT at the published size, over a folder of captures."
+)
+nerf_pretrain_small = _method(
+    "nerf-pretrain-small", presets.SMALL, 15_000, "A small generalizable GNT that learns in minutes on a CPU."
+)
+nerf_pretrain_big = _method("nerf-pretrain-big", presets.BIG, 250_000, "nerf-pretrain, wider and deeper.")
+nerf_finetune = _method(
+    "nerf-finetune",
+    presets.SMALL,
+    2000,
+    "Adapts a pretrained GNT to a few captures, or with no steps just renders one.",
+)

@@ -1,0 +1,167 @@
+"""GNT as nerfstudio's commands see it: they hand it a bare camera or bare rays, and it finds their sources."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from nerfstudio.cameras.cameras import Cameras
+from nerfstudio.cameras.rays import RayBundle
+from nerfstudio.data.scene_box import OrientedBox
+from nerfstudio.models.base_model import Model, ModelConfig
+from torch import Tensor
+from tyro.conf import Suppress
+
+from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.kernels import kernels_for
+from gnt_pretrain_ns.learner import LearningConfig
+from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
+from gnt_pretrain_ns.network.gnt import Gnt
+from gnt_pretrain_ns.network.precision import Precision, compute_dtype
+from gnt_pretrain_ns.placement import PUBLISHED_PIXEL_SHIFT
+from gnt_pretrain_ns.renderer import Renderer
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.metrics import image_scores
+from radnerf_ns.common.pictures import depth_picture
+
+SAMPLING_FIELDS = ("num_sources", "num_samples", "num_fine_samples", "eval_num_samples")
+
+
+@dataclass
+class GntModelConfig(ModelConfig):
+    """GNT: transformers across source views and along rays."""
+
+    _target: type = field(default_factory=lambda: GntModel)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    num_sources: int | None = None
+    """Source views of a picture, and of a batch before the curriculum lowers it. Follows the network."""
+    num_samples: int | None = None
+    """Evenly spaced samples a ray, in the coarse pass. Follows the network."""
+    num_fine_samples: int | None = None
+    """Samples a ray in the fine pass; 0 leaves that pass out. Follows the network."""
+    eval_num_samples: int | None = None
+    """num-samples when rendering. The same by default, but 192 as published."""
+    precision: Precision | None = None
+    """auto computes in bfloat16 where the hardware is fast at it. It is the default, but float32 as published."""
+    learning: LearningConfig = field(default_factory=LearningConfig)
+    eval_num_rays_per_chunk: int | None = None  # type: ignore[assignment]
+    """Rays rendered at once. Follows the network and the device."""
+    # Stock options that this model has no use for.
+    enable_collider: Suppress[bool] = False
+    collider_params: Suppress[dict[str, float] | None] = None
+    loss_coefficients: Suppress[dict[str, float]] = field(default_factory=dict)
+
+    def counts(self, *, training: bool) -> Sampling:
+        coarse = self.num_samples if training else self.eval_num_samples
+        assert coarse and self.num_fine_samples is not None
+        return Sampling(coarse, self.num_fine_samples)
+
+
+class GntModel(Model):
+    config: GntModelConfig
+    scene: Scene
+    """Gives the sources. It is no part of the state dict."""
+
+    def populate_modules(self) -> None:
+        self.network = Gnt(self.config.network)
+
+    def show(self, scene: Scene) -> None:
+        """Makes this the scene that cameras and rays are in. Call it once the model is on its device."""
+        config, self.scene = self.config, scene
+        assert config.num_sources and config.precision
+        dtype = compute_dtype(config.precision, self.device)
+        self.renderer = Renderer(self.network, config.counts(training=False), config.num_sources, dtype)
+        self.renderer.rays_at_once = config.eval_num_rays_per_chunk
+
+    def warm_up(self) -> None:
+        """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
+        maps, grid = torch.zeros(2, 16, 2, 2, device=self.device), torch.zeros(2, 2, 2, device=self.device)
+        kernels_for(self.device).lookup(maps, grid, False)
+        kernels_for(self.device).moments(maps, grid, grid[:, 0])
+        self.renderer.forget()
+
+    def get_extra_state(self) -> dict[str, Any]:
+        """All that a run which starts from this one needs, so that it never has to load a config.yml."""
+        sampling = {name: getattr(self.config, name) for name in SAMPLING_FIELDS}
+        return {"network": asdict(self.config.network), "sampling": sampling}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        stored, own = asdict(NetworkConfig(**state["network"])), asdict(self.config.network)
+        if differences := [f"{name} is {stored[name]}, not {own[name]}" for name in own if stored[name] != own[name]]:
+            raise InputError(
+                f"This checkpoint is of another network: its {', and '.join(differences)}. "
+                "Give the method and the network options that it was trained with."
+            )
+
+    def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
+        return {"network": list(self.network.parameters())}
+
+    def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
+        """The crop box is ignored: there is no density to cut away."""
+        if self.config.network.published:
+            camera = deepcopy(camera)
+            camera.cx, camera.cy = camera.cx + PUBLISHED_PIXEL_SHIFT, camera.cy + PUBLISHED_PIXEL_SHIFT
+        rays = camera.generate_rays(0, keep_shape=True)
+        rotation = _array(camera.camera_to_worlds)[:3] * [1, -1, -1, 1]
+        outputs = self.renderer.render(self.scene, _array(rays.origins), _array(rays.directions), rotation[:, :3])
+        return {name: output.view(*rays.shape, -1).to(camera.device) for name, output in outputs.items()}
+
+    def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
+        origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)
+        outputs: dict[str, Tensor] = {}
+        for chosen, rotation in _cameras_in(ray_bundle):
+            for name, values in self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation).items():
+                outputs.setdefault(name, values.new_empty(len(origins), values.shape[1]))[chosen] = values
+        return {name: out.view(*ray_bundle.shape, -1).to(ray_bundle.origins.device) for name, out in outputs.items()}
+
+    def get_outputs_for_camera_ray_bundle(self, camera_ray_bundle: RayBundle) -> dict[str, Tensor]:
+        return self.get_outputs(camera_ray_bundle)
+
+    def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
+        return torch.cat([outputs[output_name], outputs["accumulation"]], -1)
+
+    def get_loss_dict(
+        self, outputs: dict[str, Tensor], batch: dict[str, Tensor], metrics_dict: Any = None
+    ) -> dict[str, Tensor]:
+        """For batches of test rays. Training's losses are the learner's."""
+        return {"colour_loss": (outputs["rgb"] - batch["image"].to(self.device)).square().mean()}
+
+    def get_image_metrics_and_images(
+        self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
+    ) -> tuple[dict[str, float], dict[str, Tensor]]:
+        rgb = outputs["rgb"]
+        photograph = batch["image"].to(rgb.device)
+        mask = batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None
+        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs)}
+        return image_scores(rgb, photograph, mask), pictures
+
+
+def _array(rows: Tensor) -> np.ndarray:
+    return rows.detach().reshape(-1, rows.shape[-1]).cpu().double().numpy()
+
+
+def _cameras_in(rays: RayBundle) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
+    """The rays of each camera, and axes for it. An image of rays shows its own; loose rays are taken to be upright."""
+    directions = _array(rays.directions)
+    if len(rays.shape) == 2 and min(rays.shape) > 1:
+        image = directions.reshape(*rays.shape, 3)
+        rows, columns = (slice((side - 1) // 2, side // 2 + 1) for side in rays.shape)
+        middle = rows.start
+        yield (
+            slice(None),
+            _axes(image[rows, columns].mean((0, 1)), (image[middle + 1] - image[middle])[columns].mean(0)),
+        )
+        return
+    labels = np.unique(_array(rays.origins), axis=0, return_inverse=True)[1].ravel()
+    for label in range(labels.max() + 1):
+        chosen = np.flatnonzero(labels == label)
+        yield chosen, _axes(directions[chosen].mean(0), np.array([0.0, 0.0, -1.0]))
+
+
+def _axes(forward: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """A rotation that looks along `forward`. QR finds some way down even where the two are parallel."""
+    basis, lengths = np.linalg.qr(np.stack([forward, down], -1))
+    forward, down = (basis * np.where(lengths.diagonal() < 0, -1, 1)).T
+    return np.stack([np.cross(down, forward), down, forward], -1)

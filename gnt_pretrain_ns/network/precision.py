@@ -1,0 +1,20 @@
+"""Which floats the network's layers compute in. Positions and colours stay in float32."""
+
+from typing import Literal
+
+import torch
+
+Precision = Literal["auto", "float32"]
+
+
+def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """auto is bfloat16 where the hardware is fast at it."""
+    if device.type == "cuda":
+        is_fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_fast = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if precision == "auto" and is_fast else torch.float32
+
+
+def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32)

@@ -1,0 +1,139 @@
+"""Renders any rays of a scene: chooses their sources, and keeps those encoded for the frames that follow."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gnt_pretrain_ns.corpus.neighbours import candidates
+from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.network import sampling
+from gnt_pretrain_ns.network.config import Sampling
+from gnt_pretrain_ns.network.gnt import Encoded, Gnt
+from gnt_pretrain_ns.network.precision import computing_in
+from gnt_pretrain_ns.network.projection import Projector
+from gnt_pretrain_ns.placement import calibrated, place
+from gnt_pretrain_ns.rig import pixel_centres
+from gnt_pretrain_ns.tensors import as_images, as_rays, rays_at_once
+
+_WIDEST_COSINE = np.cos(np.radians(70))
+"""Rays further than this from a camera's axis are rendered through the faces of a cube."""
+_CUBE_FACES = [
+    np.stack([np.cross(down, forward), down, forward], -1)
+    for axis, down in zip(np.eye(3), np.eye(3)[[1, 2, 1]], strict=True)
+    for forward in (axis, -axis)
+]
+
+
+class Renderer:
+    """Outputs are `rgb` [R, 3], `depth` [R, 1] as the distance along each ray, and `accumulation`, which is 1."""
+
+    def __init__(self, network: Gnt, counts: Sampling, sources: int, dtype: torch.dtype) -> None:
+        self.network, self.counts, self.sources, self.dtype = network, counts, sources, dtype
+        self.rays_at_once: int | None = None
+        self._encoded: OrderedDict[tuple[str, tuple[int, int]], Encoded] = OrderedDict()
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.colour.weight.device
+
+    def forget(self) -> None:
+        """Drops the encoded sources, as is due when the weights change."""
+        self._encoded.clear()
+
+    def render_view(self, scene: Scene, view: int) -> dict[str, Tensor]:
+        """One of the scene's own cameras, as images [H, W, C]."""
+        camera, (width, height) = calibrated(scene.rig[[view]], self.network.config.published), scene.rig.size(view)
+        directions = camera.directions(pixel_centres(width, height))[0]
+        outputs = self.render(scene, camera.positions, directions, camera.rotations[0])
+        return {name: output.view(height, width, -1) for name, output in outputs.items()}
+
+    @torch.no_grad()
+    def render(
+        self, scene: Scene, origins: np.ndarray, directions: np.ndarray, rotation: np.ndarray
+    ) -> dict[str, Tensor]:
+        """Rays [R, 3] of one camera, whose OpenCV axes are the columns of `rotation`. `origins` may be [1, 3]."""
+        was_training = self.network.training
+        self.network.eval()
+        try:
+            outputs: dict[str, Tensor] = {}
+            for chosen, face in _faces(directions, rotation):
+                starts = origins if len(origins) == 1 else origins[chosen]
+                for name, values in self._render_face(scene, starts, directions[chosen], face).items():
+                    outputs.setdefault(name, values.new_empty(len(directions), values.shape[1]))[chosen] = values
+            return outputs
+        finally:
+            self.network.train(was_training)
+
+    def _render_face(
+        self, scene: Scene, origins: np.ndarray, directions: np.ndarray, rotation: np.ndarray
+    ) -> dict[str, Tensor]:
+        network, device, published = self.network, self.device, self.network.config.published
+        position, local = origins.mean(0), directions @ rotation
+        plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
+        views = candidates(scene, position, rotation, np.stack([plane.min(1), plane.max(1)]))[: self.sources]
+        placement = place(scene, position, rotation, published)
+        frame = placement.frame
+        rays = as_rays(frame.points(origins), directions / local[:, 2:] @ frame.axes, placement, device)
+        projector = Projector.of(calibrated(scene.rig[views], published).in_frame(frame), published, device)
+        size = self.rays_at_once or rays_at_once(network.config, self.counts, len(views), device)
+        colours, depths = [], []
+        with computing_in(self.dtype, device):
+            context = network.context(
+                _stacked([self._encode(scene, view) for view in views]), projector, rays, self.counts
+            )
+            for start in range(0, len(rays), size):
+                last = network(context, rays[start : start + size], self.counts)[-1]
+                colours.append(last.rgb)
+                if published:
+                    depths.append((last.weights * rays.depths(last.u)).sum(-1))
+                else:
+                    depths.append(rays.depths(sampling.median(last.u, last.weights)))
+        distances = frame.unit * torch.cat(depths)[:, None] * rays.directions.norm(dim=-1, keepdim=True)
+        return {"rgb": torch.cat(colours).clamp_(0, 1), "depth": distances, "accumulation": torch.ones_like(distances)}
+
+    def _encode(self, scene: Scene, view: int) -> Encoded:
+        key = scene.images[view], scene.rig.size(view)
+        # Stored whole or not at all, since the viewer interrupts a render at any line.
+        encoded = self._encoded.get(key) or self.network.encode(as_images(scene.read(view)[None], self.device))
+        self._encoded[key] = encoded
+        self._encoded.move_to_end(key)
+        while len(self._encoded) > 2 * self.sources:
+            self._encoded.popitem(last=False)
+        return encoded
+
+
+def _faces(directions: np.ndarray, rotation: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
+    """Groups of rays that one perspective camera can hold, and that camera's rotation."""
+    if (directions @ rotation[:, 2] > _WIDEST_COSINE * np.linalg.norm(directions, axis=-1)).all():
+        yield slice(None), rotation
+        return
+    faces = rotation @ np.stack(_CUBE_FACES)
+    nearest = (directions @ faces[:, :, 2].T).argmax(-1)
+    for index in np.unique(nearest):
+        yield np.flatnonzero(nearest == index), faces[index]
+
+
+def _stacked(views: list[Encoded]) -> Encoded:
+    """Maps of several sizes are enlarged to one, which leaves grid coordinates as they are."""
+
+    def stack(maps: list[Tensor]) -> Tensor:
+        channels, *size = np.max([each.shape[1:] for each in maps], axis=0).tolist()
+        sized = (
+            each if list(each.shape[2:]) == size else functional.interpolate(each, size, mode="bilinear")
+            for each in maps
+        )
+        # A view with no mask, among those with one, keeps all its pixels.
+        return torch.cat(
+            [
+                each if each.shape[1] == channels else torch.cat([each, torch.ones_like(each[:, :1])], 1)
+                for each in sized
+            ]
+        )
+
+    descriptors = [view.descriptors for view in views if view.descriptors is not None]
+    images, features = stack([view.images for view in views]), stack([view.features for view in views])
+    return Encoded(images, features, stack(descriptors) if descriptors else None)

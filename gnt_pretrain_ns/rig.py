@@ -1,0 +1,111 @@
+"""Perspective cameras as float64 arrays, with OpenCV's axes: x right, y down, z forward.
+
+Pixel (0, 0) covers [0, 1]². A point's plane coordinates are (x / z, y / z) in its camera's frame.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import torch
+from nerfstudio.cameras.camera_utils import radial_and_tangential_undistort
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Axes and a unit to work in."""
+
+    origin: np.ndarray
+    """[3], in the scene."""
+    axes: np.ndarray
+    """[3, 3], whose columns are the frame's axes in the scene."""
+    unit: float
+    """The length in the scene that becomes 1."""
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        """[..., 3] in this frame."""
+        return (points - self.origin) @ self.axes / self.unit
+
+
+@dataclass(frozen=True)
+class Rig:
+    """V cameras. Indexing by a list or an array keeps some of them."""
+
+    rotations: np.ndarray
+    """[V, 3, 3], camera to world."""
+    positions: np.ndarray
+    """[V, 3]"""
+    focals: np.ndarray
+    """[V, 2], in pixels."""
+    centres: np.ndarray
+    """[V, 2], the principal points."""
+    distortion: np.ndarray
+    """[V, 6]: k1, k2, k3, k4, p1, p2."""
+    sizes: np.ndarray
+    """Integers [V, 2]: width and height."""
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, views: Any) -> "Rig":
+        return Rig(*(getattr(self, field.name)[views] for field in fields(self)))
+
+    def size(self, view: int) -> tuple[int, int]:
+        return int(self.sizes[view, 0]), int(self.sizes[view, 1])
+
+    def reduced(self, factors: np.ndarray | float) -> "Rig":
+        """The same rays, for images whose sides are divided by a factor, or by one [V, 1] for each."""
+        sizes = np.maximum((self.sizes / factors).round(), 1).astype(int)
+        ratios = sizes / self.sizes
+        return replace(self, focals=self.focals * ratios, centres=self.centres * ratios, sizes=sizes)
+
+    def within(self, pixels: int) -> "Rig":
+        """With larger images reduced to about this many pixels."""
+        return self.reduced(np.sqrt(np.maximum(self.sizes.prod(-1, keepdims=True) / pixels, 1)))
+
+    def cropped(self, corners: np.ndarray, size: np.ndarray) -> "Rig":
+        """For windows of one `size` [2] whose top left corners are at `corners` [V, 2]."""
+        return replace(self, centres=self.centres - corners, sizes=np.tile(size, (len(self), 1)))
+
+    def mirrored(self) -> "Rig":
+        """For images flipped left to right, of a world with x negated."""
+        flip = np.array([-1, 1, 1])
+        return replace(
+            self,
+            rotations=self.rotations * np.outer(flip, flip),
+            positions=self.positions * flip,
+            centres=self.centres * flip[:2] + self.sizes * [1, 0],
+            distortion=self.distortion * [1, 1, 1, 1, 1, -1],
+        )
+
+    def in_frame(self, frame: Frame) -> "Rig":
+        return replace(self, rotations=frame.axes.T @ self.rotations, positions=frame.points(self.positions))
+
+    def plane(self, pixels: np.ndarray) -> np.ndarray:
+        """Plane coordinates [V, N, 2] of pixel coordinates [V, N, 2] or [N, 2]."""
+        distorted = (pixels - self.centres[:, None]) / self.focals[:, None]
+        if not self.distortion.any():
+            return distorted
+        terms = torch.from_numpy(self.distortion[:, None])
+        return radial_and_tangential_undistort(torch.from_numpy(distorted), terms).numpy()
+
+    def directions(self, pixels: np.ndarray) -> np.ndarray:
+        """World directions [V, N, 3] that reach a z-depth of 1."""
+        return at_unit_depth(self.plane(pixels)) @ self.rotations.transpose(0, 2, 1)
+
+    def pinhole_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where points [N, 3] fall [V, N, 2] if distortion is ignored, and whether they are in the image [V, N]."""
+        local = (points - self.positions[:, None]) @ self.rotations
+        plane = local[..., :2] / np.maximum(local[..., 2:], 1e-12)  # points behind go far outside
+        pixels = plane * self.focals[:, None] + self.centres[:, None]
+        return pixels, ((pixels >= 0) & (pixels <= self.sizes[:, None])).all(-1) & (local[..., 2] > 0)
+
+
+def at_unit_depth(plane: np.ndarray) -> np.ndarray:
+    """[..., 3] from plane coordinates [..., 2]."""
+    return np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
+
+
+def pixel_centres(width: int, height: int) -> np.ndarray:
+    """[height * width, 2], row by row."""
+    return np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).reshape(-1, 2) + 0.5

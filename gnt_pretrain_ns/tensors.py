@@ -1,0 +1,30 @@
+"""From a scene's arrays to the tensors that the network takes, in pieces that suit the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
+from gnt_pretrain_ns.network.sampling import Rays
+from gnt_pretrain_ns.placement import Placement
+
+_VALUES_AT_ONCE = {"cpu": 2**22, "cuda": 2**26}
+"""Of rays x samples x views x width. On a CPU a layer's inputs should still be in the cache."""
+
+
+def as_images(pixels: np.ndarray, device: torch.device, *, keep_mask: bool = False) -> Tensor:
+    """[V, 3, H, W] in [0, 1] from what `Scene.read` gives [V, H, W, 4]. A mask that hides anything is a 4th channel."""
+    channels = 4 if keep_mask or not pixels[..., 3].all() else 3
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)[:, :channels].contiguous() / 255
+
+
+def as_rays(origins: np.ndarray, directions: np.ndarray, placement: Placement, device: torch.device) -> Rays:
+    """Origins [R, 3] or [1, 3] and directions [R, 3] are already in the placement's frame."""
+    start, heading = (torch.tensor(array, dtype=torch.float32, device=device) for array in (origins, directions))
+    return Rays(start.expand_as(heading), heading, placement.near, placement.far)
+
+
+def rays_at_once(config: NetworkConfig, counts: Sampling, views: int, device: torch.device) -> int:
+    samples = counts.fine if config.matching else max(counts.coarse, counts.fine)
+    values = _VALUES_AT_ONCE.get(device.type, _VALUES_AT_ONCE["cpu"])
+    return max(1, values // (samples * max(views, 4) * config.width))
