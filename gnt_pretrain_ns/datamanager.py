@@ -12,6 +12,7 @@ from gnt_pretrain_ns.corpus.corpus import Corpus, Entry, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.config import NetworkConfig
+from gnt_pretrain_ns.tasks import TASKS, Task
 from radnerf_ns.common import ranks
 from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
@@ -35,6 +36,8 @@ class CorpusDataManagerConfig(SceneOptions, CaptureDataManagerConfig):
     validation_views: int = 8
     """Validation during training scores at most this many views. ns-eval scores all."""
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
+    task: Suppress[str] = "rgb"
+    """Only scenes that have this task's truth train."""
     augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
 
 
@@ -49,7 +52,8 @@ class CorpusDataManager(CaptureDataManager):
         config.eval_data = config.eval_data and config.eval_data.expanduser().resolve()
         self.options = config
         split = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
-        self.corpus = Corpus(config.data, config, split)
+        task = TASKS.get(config.task)
+        self.corpus = Corpus(config.data, config, split, task and (lambda scene: bool(task.training_views(scene))))
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
         downscale = self._downscale(self.corpus.scene(self.active))
         active = replace(config, data=self.active.path, dataparser=replace(config.dataparser), downscale=downscale)
@@ -59,14 +63,14 @@ class CorpusDataManager(CaptureDataManager):
         """With its images at the size that they are rendered and scored at."""
         return self._sized(self.corpus.scene(entry))
 
-    def batches(self, network: NetworkConfig, seed: int) -> Prefetcher:
+    def batches(self, network: NetworkConfig, task: Task | None, seed: int) -> Prefetcher:
         """Training batches by number and stage."""
 
         def prepare(scene: Scene) -> Scene:
             return self._sized(scene).within(network.encoder_pixels)
 
         rays = self.get_train_rays_per_batch()
-        maker = BatchMaker(self.corpus, self.options.augmentation, prepare, rays, network.published, seed)
+        maker = BatchMaker(self.corpus, self.options.augmentation, prepare, rays, network.published, seed, task)
         return Prefetcher(maker, threads=min(max(torch.get_num_threads() // 2, 1), 8), stride=ranks.count())
 
     def get_train_rays_per_batch(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 from time import perf_counter
@@ -10,37 +11,52 @@ import numpy as np
 import torch
 from nerfstudio.utils.rich_utils import CONSOLE
 from rich.progress import track
+from torch import Tensor
 from torchvision.utils import save_image
 
 from gnt_pretrain_ns.corpus.corpus import Entry
+from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel
+from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common.errors import InputError
 
 Scores = dict[str, float]
 
 
+@dataclass(frozen=True)
+class _Result:
+    """Of one view."""
+
+    scene: str
+    photograph: str
+    scores: Scores
+    tally: np.ndarray | None
+    """For the task's scores, if the view has a truth."""
+
+
 def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None) -> Scores:
-    """Each score's mean over the scenes, its deviation over the views as `NAME_std`, and each scene's as `SCENE/NAME`."""
+    """The overall scores, their deviations over the views as `NAME_std`, and each scene's as `SCENE/NAME`."""
     views = [(entry, int(view)) for entry in data.corpus.scored for view in data.scene(entry).test]
-    by_scene = _score(model, data, views, pictures, pixels=None)
-    if not by_scene:
+    scored = (_score(model, data.scene(entry), entry, view, pictures) for entry, view in views)
+    results = list(filter(None, track(scored, "Scoring", len(views), console=CONSOLE, transient=True)))
+    if not results:
         raise InputError(
             f"{data.options.data}: this run has no test views, or their masks are all black. "
             "To hold some out, give ns-train --pipeline.datamanager.test-every 8."
         )
-    everything = [scores for group in by_scene.values() for scores in group]
-    spreads = {f"{name}_std": float(np.std([scores[name] for scores in everything])) for name in everything[0]}
-    means = {scene: _mean(group) for scene, group in by_scene.items()}
-    each = {f"{scene}/{name}": value for scene, scores in means.items() for name, value in scores.items()}
-    return _mean(list(means.values())) | spreads | each
+    scores = _overall(results, model.task)
+    scores |= {f"{name}_std": float(np.std([result.scores[name] for result in results])) for name in results[0].scores}
+    for scene, group in _by_scene(results).items():
+        scores |= {f"{scene}/{name}": value for name, value in _overall(group, model.task).items() if "/" not in name}
+    return scores
 
 
 def validate(model: GntModel, data: CorpusDataManager) -> Scores:
-    """The means over a few views, always the same, from as many scenes as can be and at the size of training."""
-    views = list(islice(_in_turn(data), data.options.validation_views))
-    by_scene = _score(model, data, views, None, pixels=model.config.network.encoder_pixels)
-    return _mean([_mean(group) for group in by_scene.values()]) if by_scene else {}
+    """Over a few views, always the same, from as many scenes as can be and at the size of training."""
+    views, pixels = islice(_in_turn(data), data.options.validation_views), model.config.network.encoder_pixels
+    results = [_score(model, data.scene(entry).within(pixels), entry, view, None) for entry, view in views]
+    return _overall(list(filter(None, results)), model.task) if any(results) else {}
 
 
 def _in_turn(data: CorpusDataManager) -> Iterator[tuple[Entry, int]]:
@@ -49,27 +65,53 @@ def _in_turn(data: CorpusDataManager) -> Iterator[tuple[Entry, int]]:
         yield from ((entry, view) for entry, view in zip(entries, views, strict=True) if view is not None)
 
 
-def _score(
-    model: GntModel, data: CorpusDataManager, views: list[tuple[Entry, int]], pictures: Path | None, pixels: int | None
-) -> dict[str, list[Scores]]:
-    by_scene = defaultdict(list)
-    for entry, view in track(views, "Scoring", console=CONSOLE, transient=True, disable=pixels is not None):
-        scene = data.scene(entry) if pixels is None else data.scene(entry).within(pixels)
-        truth = torch.from_numpy(scene.read(view))
-        if not truth[..., 3].any():
-            continue
-        start = perf_counter()
-        outputs = {name: output.cpu() for name, output in model.renderer.render_view(scene, view).items()}
-        seconds = perf_counter() - start
-        batch = {"image": truth[..., :3] / 255, "mask": truth[..., 3:] > 0}
-        scores, images = model.get_image_metrics_and_images({k: v.to(model.device) for k, v in outputs.items()}, batch)
-        by_scene[entry.name].append(scores | {"num_rays_per_sec": truth[..., 0].numel() / seconds, "fps": 1 / seconds})
-        if pictures is not None:
-            (pictures / entry.name).mkdir(parents=True, exist_ok=True)
-            for name, image in images.items():
-                save_image(image.permute(2, 0, 1), pictures / entry.name / f"eval_{name}_{view:04d}.png")
-    return by_scene
+def _score(model: GntModel, scene: Scene, entry: Entry, view: int, folder: Path | None) -> _Result | None:
+    """None for a view that is wholly masked."""
+    pixels = torch.from_numpy(scene.read(view))
+    mask = pixels[..., 3] > 0
+    if not mask.any():
+        return None
+    start = perf_counter()
+    outputs = model.renderer.render_view(scene, view)
+    outputs["rgb"].sum().item()  # waits for the device
+    seconds = perf_counter() - start
+    scores, pictures = model.get_image_metrics_and_images(
+        outputs, {"image": pixels[..., :3] / 255, "mask": mask[..., None]}
+    )
+    scores |= {"num_rays_per_sec": mask.numel() / seconds, "fps": 1 / seconds}
+    tally = None
+    if task := model.task:
+        tally, pictures[task.name] = _judge(task, outputs[task.name][..., 0].cpu(), mask, scene, view)
+    if folder is not None:
+        (folder / entry.name).mkdir(parents=True, exist_ok=True)
+        for name, picture in pictures.items():
+            save_image(picture.permute(2, 0, 1), folder / entry.name / f"eval_{name}_{view:04d}.png")
+    return _Result(entry.name, scene.images[view], scores, tally)
 
 
-def _mean(group: list[Scores]) -> Scores:
-    return {name: float(np.mean([scores[name] for scores in group])) for name in group[0]}
+def _judge(task: Task, predicted: Tensor, mask: Tensor, scene: Scene, view: int) -> tuple[np.ndarray | None, Tensor]:
+    """The tally, and a picture of the truth beside the prediction."""
+    if task.paths(scene)[view] is None:
+        return None, task.picture(predicted, predicted)
+    truth = torch.from_numpy(task.read(scene, view))
+    known = truth.isfinite() & mask
+    tally = task.tally(predicted[known].numpy(), truth[known].numpy(), scene) if known.any() else None
+    return tally, task.picture(torch.cat([truth, predicted], 1), predicted)
+
+
+def _by_scene(results: list[_Result]) -> dict[str, list[_Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.scene].append(result)
+    return groups
+
+
+def _overall(results: list[_Result], task: Task | None) -> Scores:
+    """A picture's scores are averaged in each scene and then over the scenes. A task's pool all the views."""
+    groups = _by_scene(results).values()
+    scores = {
+        name: float(np.mean([np.mean([result.scores[name] for result in group]) for group in groups]))
+        for name in results[0].scores
+    }
+    tallies = [result.tally for result in results if result.tally is not None]
+    return scores | (task.scores(tallies) if task and tallies else {})

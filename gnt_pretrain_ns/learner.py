@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.batches import Batch
 from gnt_pretrain_ns.network.config import Sampling
-from gnt_pretrain_ns.network.gnt import Context, Gnt
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.network.projection import Projector
 from gnt_pretrain_ns.optimizers import Recipe, Updater
+from gnt_pretrain_ns.predictor import Predictor
 from gnt_pretrain_ns.tensors import as_images, as_rays, rays_at_once
 from radnerf_ns.common import ranks
 
@@ -34,67 +35,86 @@ class LearningConfig:
     """Peak learning rate of the rest."""
     accumulation: int = 1
     """Batches whose gradients are averaged for each step. Each has its own scene and target."""
+    freeze_backbone: bool = False
+    """Train only the task's head."""
+    head_lr: float = 3e-3
+    """Peak learning rate of the task's head."""
     matching_weight: float = 0.01
     """Weight of the matching pass's own loss, next to the colour loss's 1."""
+    task_weight: float = 0.02
+    """Weight of the task's loss."""
+    is_pretrained: Suppress[bool] = False
 
 
 class Learner:
-    def __init__(self, config: LearningConfig, network: Gnt, counts: Sampling, dtype: torch.dtype) -> None:
+    def __init__(self, config: LearningConfig, predictor: Predictor, counts: Sampling, dtype: torch.dtype) -> None:
         assert config.recipe and config.encoder_lr is not None and config.transformer_lr is not None
-        self.config, self.network, self.counts, self.dtype = config, network, counts, dtype
-        self.device = network.colour.weight.device
-        encoder = list(network.encoder.parameters())
+        self.config, self.predictor, self.counts, self.dtype = config, predictor, counts, dtype
+        network, head = predictor.network, predictor.head
+        network.requires_grad_(not config.freeze_backbone)
         rest = [weight for name, weight in network.named_parameters() if not name.startswith("encoder.")]
-        self.updater = Updater(config.recipe, [(encoder, config.encoder_lr), (rest, config.transformer_lr)])
+        groups = [(list(network.encoder.parameters()), config.encoder_lr), (rest, config.transformer_lr)]
+        groups = [] if config.freeze_backbone else groups
+        groups += [] if head is None else [(list(head.parameters()), config.head_lr)]
+        self.updater = Updater(config.recipe, groups)
+        self._weights = [weight for weights, _ in groups for weight in weights]
 
     def step(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
         """Trains on these batches and on those of the other ranks. Returns the losses and metrics."""
-        self.network.zero_grad()
-        logged: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
-        for batch in batches:
-            for name, value in self.backward(batch, share=1 / len(batches)).items():
-                logged[name] += value / len(batches)
-        weights = [weight for weight in self.network.parameters() if weight.requires_grad]
-        for weight in weights:  # so that all ranks send the same, whatever their batches reached
+        for weight in self._weights:
+            weight.grad = None
+        results = [self.backward(batch, share=1 / len(batches)) for batch in batches]
+        for weight in self._weights:  # so that all ranks send the same, whatever their batches reached
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-        ranks.average([weight.grad for weight in weights if weight.grad is not None])
+        ranks.average([weight.grad for weight in self._weights if weight.grad is not None])
         limit = _MAX_GRADIENT_NORM if self.config.recipe == "muon" else torch.inf
-        is_finite = nn.utils.clip_grad_norm_(weights, limit, foreach=True).isfinite()
+        is_finite = nn.utils.clip_grad_norm_(self._weights, limit, foreach=True).isfinite()
         if is_finite:
             self.updater.step(progress)
+        logged = {name: torch.stack([result[name] for result in results]).mean() for name in results[0]}
         return logged | {"skipped": (~is_finite).float()}
 
     def backward(self, batch: Batch, share: float) -> dict[str, Tensor]:
         """Adds `share` of a batch's gradient to the weights'."""
-        network, device, published = self.network, self.device, self.network.config.published
+        predictor, network, device = self.predictor, self.predictor.network, self.predictor.device
         torch.manual_seed(batch.noise_seed)  # for dropout and the samples' jitter
         rays = as_rays(batch.target.positions, batch.directions, batch.placement, device)
         target = as_images(batch.target_pixels[None], device, keep_mask=True)
-        colours = target[0, :3].flatten(1).T[torch.from_numpy(batch.picks).to(device)]
+        columns, rows = torch.from_numpy(batch.pixels).to(device).T
+        colours = target[0, :3, rows, columns].T
+        truth = None if batch.truth is None else torch.from_numpy(batch.truth).to(device)
+        projector = Projector.of(batch.sources, network.config.published, device)
         with computing_in(self.dtype, device):
-            encoded = network.encode(as_images(batch.source_pixels, device))
-            context = network.context(encoded, Projector.of(batch.sources, published, device), rays, self.counts)
+            context = predictor.context(
+                network.encode(as_images(batch.source_pixels, device)), projector, rays, self.counts
+            )
 
-        shared, leaves, context_of_leaves = _cut_graph(context)
+        cut, totals = _GraphCut(), defaultdict(lambda: torch.zeros((), device=device))
+        shared = context.map_tensors(cut)
         size = rays_at_once(network.config, self.counts, len(batch.sources), device)
-        error, colour_loss = torch.zeros((), device=device), torch.zeros((), device=device)
         for start in range(0, len(rays), size):
             chunk = slice(start, start + size)
             with computing_in(self.dtype, device):
-                passes = network(context_of_leaves, rays[chunk], self.counts)
+                passes, reading = predictor(shared, rays[chunk], self.counts)
             errors = torch.stack([(each.rgb - colours[chunk]).square().mean(-1) for each in passes])
-            loss = (_robust(errors) if self.config.recipe == "muon" else errors).mean(0).sum() / len(rays)
-            (share * loss).backward()
-            error += errors[-1].detach().sum() / len(rays)
-            colour_loss += loss.detach()
+            losses = {
+                "colour_loss": (_robust(errors) if self.config.recipe == "muon" else errors).mean(0).sum() / len(rays)
+            }
+            if predictor.task and reading and truth is not None:
+                weighted = predictor.task.ray_weights(truth)[chunk] * predictor.task.losses(
+                    reading, truth[chunk].nan_to_num(1)
+                )
+                losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()
+            (share * torch.stack(list(losses.values())).sum()).backward()
+            for name, value in (losses | {"error": errors[-1].sum() / len(rays)}).items():
+                totals[name] += value.detach()
 
-        logged, gradients = {"colour_loss": colour_loss, "psnr": -10 * error.log10()}, [leaf.grad for leaf in leaves]
+        others = []
         if context.volume is not None:
             loss = self.config.matching_weight * context.volume.loss(Projector.of(batch.target, False, device), target)
-            logged["matching_loss"] = loss.detach()
-            shared, gradients = [*shared, share * loss], [*gradients, None]
-        torch.autograd.backward(shared, gradients)
-        return logged
+            totals["matching_loss"], others = loss.detach(), [share * loss]
+        cut.backward(others)
+        return {"psnr": -10 * totals.pop("error").log10(), **totals}
 
 
 def _robust(squared_errors: Tensor) -> Tensor:
@@ -102,9 +122,18 @@ def _robust(squared_errors: Tensor) -> Tensor:
     return 2 * _ROBUST_SCALE * ((squared_errors + _ROBUST_SCALE**2).sqrt() - _ROBUST_SCALE)
 
 
-def _cut_graph(context: Context) -> tuple[list[Tensor], list[Tensor], Context]:
-    """The tensors that all rays read, copies of them that collect gradients, and the context made of those."""
-    shared = [context.encoded.features, *([] if context.volume is None else [context.volume.findings])]
-    leaves = [tensor.detach().requires_grad_() for tensor in shared]
-    volume = context.volume and replace(context.volume, findings=leaves[1])
-    return shared, leaves, replace(context, encoded=replace(context.encoded, features=leaves[0]), volume=volume)
+class _GraphCut:
+    """Stands copies in for tensors. They collect gradients over many backward passes, which go on in just one."""
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[Tensor, Tensor]] = []
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        self._pairs.append((tensor, tensor.detach().requires_grad_(tensor.requires_grad)))
+        return self._pairs[-1][1]
+
+    def backward(self, losses: list[Tensor]) -> None:
+        """Together with losses that were taken before the cut."""
+        reached = [(tensor, copy.grad) for tensor, copy in self._pairs if copy.grad is not None]
+        if reached := reached + [(loss, torch.ones_like(loss)) for loss in losses if loss.requires_grad]:
+            torch.autograd.backward(*zip(*reached, strict=True))

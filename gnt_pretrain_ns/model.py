@@ -15,13 +15,15 @@ from torch import Tensor
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.kernels import kernels_for
 from gnt_pretrain_ns.learner import LearningConfig
 from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
 from gnt_pretrain_ns.network.gnt import Gnt
+from gnt_pretrain_ns.network.head import Head
 from gnt_pretrain_ns.network.precision import Precision, compute_dtype
 from gnt_pretrain_ns.placement import PUBLISHED_PIXEL_SHIFT
+from gnt_pretrain_ns.predictor import Predictor
 from gnt_pretrain_ns.renderer import Renderer
+from gnt_pretrain_ns.tasks import TASKS, Semantic
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics import image_scores
 from radnerf_ns.common.pictures import depth_picture
@@ -48,6 +50,8 @@ class GntModelConfig(ModelConfig):
     learning: LearningConfig = field(default_factory=LearningConfig)
     eval_num_rays_per_chunk: int | None = None  # type: ignore[assignment]
     """Rays rendered at once. Follows the network and the device."""
+    task: Suppress[str] = "rgb"
+    classes: Suppress[tuple[str, ...]] = ()
     # Stock options that this model has no use for.
     enable_collider: Suppress[bool] = False
     collider_params: Suppress[dict[str, float] | None] = None
@@ -66,29 +70,44 @@ class GntModel(Model):
 
     def populate_modules(self) -> None:
         self.network = Gnt(self.config.network)
+        self.build_head()
+
+    def build_head(self) -> None:
+        """An untrained head for the config's task and classes."""
+        kind = TASKS.get(self.config.task)
+        self.task = kind(self.config.classes) if kind else None
+        has_head = self.task and self.task.channels
+        self.head = Head(self.config.network, self.task.channels).to(self.network.colour.weight) if has_head else None
 
     def show(self, scene: Scene) -> None:
         """Makes this the scene that cameras and rays are in. Call it once the model is on its device."""
         config, self.scene = self.config, scene
         assert config.num_sources and config.precision
         dtype = compute_dtype(config.precision, self.device)
-        self.renderer = Renderer(self.network, config.counts(training=False), config.num_sources, dtype)
+        predictor = Predictor(self.network, self.task, self.head)
+        self.renderer = Renderer(predictor, config.counts(training=False), config.num_sources, dtype)
         self.renderer.rays_at_once = config.eval_num_rays_per_chunk
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
-        maps, grid = torch.zeros(2, 16, 2, 2, device=self.device), torch.zeros(2, 2, 2, device=self.device)
-        kernels_for(self.device).lookup(maps, grid, False)
-        kernels_for(self.device).moments(maps, grid, grid[:, 0])
+        camera = self.scene.rig[:1]
+        rays = camera.positions, camera.directions(camera.centres)[0], camera.rotations[0]
+        self.renderer.render(self.scene.within(32 * 32), *rays)
         self.renderer.forget()
 
     def get_extra_state(self) -> dict[str, Any]:
         """All that a run which starts from this one needs, so that it never has to load a config.yml."""
         sampling = {name: getattr(self.config, name) for name in SAMPLING_FIELDS}
-        return {"network": asdict(self.config.network), "sampling": sampling}
+        return {
+            "network": asdict(self.config.network),
+            "sampling": sampling,
+            "task": self.config.task,
+            "classes": list(self.config.classes),
+        }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        stored, own = asdict(NetworkConfig(**state["network"])), asdict(self.config.network)
+        stored = asdict(NetworkConfig(**state["network"])) | {"task": state.get("task", "rgb")}
+        own = asdict(self.config.network) | {"task": self.config.task}
         if differences := [f"{name} is {stored[name]}, not {own[name]}" for name in own if stored[name] != own[name]]:
             raise InputError(
                 f"This checkpoint is of another network: its {', and '.join(differences)}. "
@@ -96,7 +115,7 @@ class GntModel(Model):
             )
 
     def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
-        return {"network": list(self.network.parameters())}
+        return {"network": list(self.parameters())}
 
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
         """The crop box is ignored: there is no density to cut away."""
@@ -106,7 +125,7 @@ class GntModel(Model):
         rays = camera.generate_rays(0, keep_shape=True)
         rotation = _array(camera.camera_to_worlds)[:3] * [1, -1, -1, 1]
         outputs = self.renderer.render(self.scene, _array(rays.origins), _array(rays.directions), rotation[:, :3])
-        return {name: output.view(*rays.shape, -1).to(camera.device) for name, output in outputs.items()}
+        return self._shown(outputs, rays)
 
     def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
         origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)
@@ -114,7 +133,14 @@ class GntModel(Model):
         for chosen, rotation in _cameras_in(ray_bundle):
             for name, values in self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation).items():
                 outputs.setdefault(name, values.new_empty(len(origins), values.shape[1]))[chosen] = values
-        return {name: out.view(*ray_bundle.shape, -1).to(ray_bundle.origins.device) for name, out in outputs.items()}
+        return self._shown(outputs, ray_bundle)
+
+    def _shown(self, outputs: dict[str, Tensor], rays: RayBundle) -> dict[str, Tensor]:
+        """In the rays' shape, and with labels as colours: nerfstudio would take their numbers for a grey value."""
+        if isinstance(self.task, Semantic):
+            labels = outputs.pop(self.task.name)[:, 0]
+            outputs["labels"] = self.task.picture(labels, labels)
+        return {name: output.view(*rays.shape, -1).to(rays.origins.device) for name, output in outputs.items()}
 
     def get_outputs_for_camera_ray_bundle(self, camera_ray_bundle: RayBundle) -> dict[str, Tensor]:
         return self.get_outputs(camera_ray_bundle)

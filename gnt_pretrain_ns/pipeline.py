@@ -17,6 +17,7 @@ from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConf
 from gnt_pretrain_ns.learner import Learner
 from gnt_pretrain_ns.model import GntModel, GntModelConfig
 from gnt_pretrain_ns.pretrained import Pretrained
+from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common import ranks
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.errors import InputError
@@ -37,39 +38,61 @@ class GntPipeline(SteppingPipeline):
     config: GntPipelineConfig
     datamanager: CorpusDataManager
     model: GntModel
+    _has_trained_head = False
 
     def __init__(self, config: GntPipelineConfig, device: str, *args: Any, **kwargs: Any) -> None:
+        config.datamanager.task = config.model.task
         sizing.fill_in(config.model, config.datamanager, on_gpu=torch.device(device).type == "cuda")
         sizing.check(config.model, config.datamanager)
         super().__init__(config, device, *args, **kwargs)
         self.model.show(self.datamanager.scene(self.datamanager.active))
 
     def start_from(self, pretrained: Pretrained) -> None:
+        """Takes its network's weights, and its head's if the task is the same."""
         try:
             self.model.network.load_state_dict(pretrained.weights)
+            if self.model.head is not None and pretrained.task == self.config.model.task:
+                self.model.head.load_state_dict(pretrained.head)
+                self._has_trained_head = True
         except RuntimeError as error:
             raise InputError(f"The pretrained weights do not fit their own network: {str(error)[:500]}") from None
 
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
         model, data, corpus = self.config.model, self.config.datamanager, self.datamanager.corpus
         budget = asked or Budget(self.config.default_steps, None)
-        if budget.steps != 0 and not corpus.train:
-            raise InputError(f"{data.data}: no scene is left to train on. Hold out fewer, or name others to train on.")
-        self.learner = Learner(
-            model.learning, self.model.network, model.counts(training=True), self.model.renderer.dtype
-        )
-        self._batches = self.datamanager.batches(model.network, seed)
+        self._has_steps = budget.progress(0, 0) < 1
+        if self._has_steps and not corpus.train:
+            needs = f" has {self.model.task.files}, or none that has" if self.model.task else ""
+            raise InputError(f"{data.data}: no scene{needs} is left to train on. Hold out fewer, or add others.")
+        if self.model.task:
+            self._prepare_task(self.model.task)
+        renderer = self.model.renderer
+        self.learner = Learner(model.learning, renderer.predictor, model.counts(training=True), renderer.dtype)
+        self._batches = self.datamanager.batches(model.network, self.model.task, seed)
         network, parameters = model.network, sum(weight.numel() for weight in self.model.parameters())
         scored = f"{len(corpus.scored):,} held out" if corpus.is_zero_shot else "their test views held out"
         CONSOLE.print(
-            f"Training for {budget} on {self.device.type}, in {str(self.learner.dtype).removeprefix('torch.')}.\n"
-            f"  {len(corpus.train):,} scenes, and {scored}\n"
-            f"  width {network.width}, {network.blocks} blocks, {network.encoder} encoder: {parameters:,} parameters\n"
+            f"Training {model.task} for {budget} on {self.device.type}, in {str(renderer.dtype).split('.')[1]}.\n"
+            f"  scenes: {len(corpus.train):,} to train on, and {scored}\n"
+            f"  width {network.width}, depth {network.blocks}, {network.encoder} encoder: {parameters:,} parameters\n"
             f"  {self.rays_per_step()} rays a step, {model.num_sources} sources, "
             f"{model.num_samples} + {model.num_fine_samples} samples a ray"
         )
-        self._has_steps = budget.steps != 0
         return budget, self.learner.updater.optimizers
+
+    def _prepare_task(self, task: Task) -> None:
+        """Checks each training scene's first truth, and makes a new head if they have classes that this one lacks."""
+        config, corpus = self.config.model, self.datamanager.corpus
+        if not self._has_steps and not self._has_trained_head:
+            raise InputError(f"--task {config.task} needs training steps, or a --pretrained run that has learned it.")
+        names: dict[str, None] = {}
+        for scene in map(corpus.scene, corpus.train if self._has_steps else ()):
+            task.read(scene, task.training_views(scene)[0])
+            names |= dict.fromkeys(task.classes_of(scene))
+        if not set(names) <= set(config.classes):
+            config.classes = tuple(names)
+            self.model.build_head()
+            self.model.show(self.model.scene)
 
     def rays_per_step(self) -> int:
         return super().rays_per_step() * self.config.model.learning.accumulation

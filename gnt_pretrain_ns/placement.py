@@ -1,6 +1,6 @@
 """The frame that the network sees positions in: the target camera's, or the one of the authors' loaders."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -18,20 +18,25 @@ class Placement:
     frame: Frame
     near: float
     far: float
+    typical: float
+    up: np.ndarray
+    """[3], the mean of the cameras' upward axes."""
 
 
 def place(scene: Scene, position: np.ndarray, rotation: np.ndarray, published: bool) -> Placement:
     """For a target camera. In its own frame, with the near depth as the unit, nothing depends on the world's."""
-    depths = scene.depths
+    near, typical, far = astuple(scene.depths)
     if not published:
-        return Placement(Frame(position, rotation, depths.near), 1.0, depths.far / depths.near)
-    if scene.layout == "Blender":
-        return Placement(scene.capture_frame, 2.0, 6.0)
-    near, far = (depths.near, depths.far)
-    if scene.stated_depths:
-        near, far = 0.9 * scene.stated_depths[0], 1.6 * scene.stated_depths[1]
-    unit = 0.75 * near / 0.9
-    return Placement(Frame(scene.rig.positions.mean(0), _mean_axes(scene.rig), unit), near / unit, far / unit)
+        frame = Frame(position, rotation, near)
+    elif scene.layout == "Blender":
+        frame = scene.capture_frame
+        near, far = 2 * frame.unit, 6 * frame.unit
+    else:
+        if scene.stated_depths:
+            near, far = 0.9 * scene.stated_depths[0], 1.6 * scene.stated_depths[1]
+        frame = Frame(scene.rig.positions.mean(0), _mean_axes(scene.rig), 0.75 * near / 0.9)
+    up = -scene.rig.rotations[:, :, 1].mean(0) @ frame.axes
+    return Placement(frame, near / frame.unit, far / frame.unit, typical / frame.unit, up)
 
 
 def calibrated(rig: Rig, published: bool) -> Rig:

@@ -19,7 +19,6 @@ from radnerf_ns.common.pipeline import FORMAT_VERSION, check_format
 
 PACKAGED = Path(__file__).parent / "weights" / "nerf-pretrain-small.safetensors"
 
-_NETWORK = "_model.network."
 # The authors' parameter names become ours by these substitutions, in order.
 _AUTHORS_ENCODER = (
     (r"layer(\d)", lambda match: f"stages.{int(match[1]) - 1}"),
@@ -57,6 +56,10 @@ class Pretrained:
     """The network's state dict."""
     sampling: dict[str, int] = field(default_factory=dict)
     """The model options that it was trained with."""
+    task: str = "rgb"
+    classes: tuple[str, ...] = ()
+    head: dict[str, Tensor] = field(default_factory=dict)
+    """The state dict of the task's head."""
 
 
 def load_pretrained(path: Path) -> Pretrained:
@@ -73,7 +76,7 @@ def load_pretrained(path: Path) -> Pretrained:
             return _authors(stored, file)
         state = stored["pipeline"]
         check_format(state["_extra_state"])
-        weights = {name.removeprefix(_NETWORK): value for name, value in state.items() if name.startswith(_NETWORK)}
+        weights = {name.removeprefix("_model."): value for name, value in state.items()}
         return _ours(state["_model._extra_state"], weights)
     except (
         pickle.UnpicklingError,
@@ -93,12 +96,17 @@ def load_pretrained(path: Path) -> Pretrained:
 
 def save_pretrained(pretrained: Pretrained, file: Path) -> None:
     """One safetensors file, without the optimiser's state."""
+    if file.suffix != ".safetensors" or file.exists() or not file.parent.is_dir():
+        raise InputError(f"{file}: give a new file named *.safetensors, in a folder that exists.")
     description = {
         "format_version": FORMAT_VERSION,
         "network": asdict(pretrained.network),
         "sampling": pretrained.sampling,
+        "task": pretrained.task,
+        "classes": pretrained.classes,
     }
-    weights = {name: weight.contiguous() for name, weight in pretrained.weights.items()}
+    parts = {"network": pretrained.weights, "head": pretrained.head}
+    weights = {f"{part}.{name}": value.contiguous() for part, state in parts.items() for name, value in state.items()}
     save_file(weights, file, {"radnerf-ns": json.dumps(description)})
 
 
@@ -114,7 +122,12 @@ def _weights_file(path: Path) -> Path:
 
 
 def _ours(description: dict[str, Any], weights: dict[str, Tensor]) -> Pretrained:
-    return Pretrained(NetworkConfig(**description["network"]), weights, description["sampling"])
+    network, head = (
+        {name.removeprefix(part): value for name, value in weights.items() if name.startswith(part)}
+        for part in ("network.", "head.")
+    )
+    task, classes = description.get("task", "rgb"), tuple(description.get("classes", ()))
+    return Pretrained(NetworkConfig(**description["network"]), network, description["sampling"], task, classes, head)
 
 
 def _authors(stored: dict[str, Any], file: Path) -> Pretrained:

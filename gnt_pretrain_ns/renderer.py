@@ -12,10 +12,12 @@ from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network import sampling
 from gnt_pretrain_ns.network.config import Sampling
-from gnt_pretrain_ns.network.gnt import Encoded, Gnt
+from gnt_pretrain_ns.network.gnt import Context, Encoded
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.network.projection import Projector
+from gnt_pretrain_ns.network.sampling import Rays
 from gnt_pretrain_ns.placement import calibrated, place
+from gnt_pretrain_ns.predictor import Predictor
 from gnt_pretrain_ns.rig import pixel_centres
 from gnt_pretrain_ns.tensors import as_images, as_rays, rays_at_once
 
@@ -29,16 +31,13 @@ _CUBE_FACES = [
 
 
 class Renderer:
-    """Outputs are `rgb` [R, 3], `depth` [R, 1] as the distance along each ray, and `accumulation`, which is 1."""
+    """Outputs are [R, C]: `rgb`, `depth` as the distance along each ray, `accumulation`, which is 1, and a task's."""
 
-    def __init__(self, network: Gnt, counts: Sampling, sources: int, dtype: torch.dtype) -> None:
-        self.network, self.counts, self.sources, self.dtype = network, counts, sources, dtype
+    def __init__(self, predictor: Predictor, counts: Sampling, sources: int, dtype: torch.dtype) -> None:
+        self.predictor, self.network = predictor, predictor.network
+        self.counts, self.sources, self.dtype = counts, sources, dtype
         self.rays_at_once: int | None = None
         self._encoded: OrderedDict[tuple[str, tuple[int, int]], Encoded] = OrderedDict()
-
-    @property
-    def device(self) -> torch.device:
-        return self.network.colour.weight.device
 
     def forget(self) -> None:
         """Drops the encoded sources, as is due when the weights change."""
@@ -71,7 +70,7 @@ class Renderer:
     def _render_face(
         self, scene: Scene, origins: np.ndarray, directions: np.ndarray, rotation: np.ndarray
     ) -> dict[str, Tensor]:
-        network, device, published = self.network, self.device, self.network.config.published
+        network, device, published = self.network, self.predictor.device, self.network.config.published
         position, local = origins.mean(0), directions @ rotation
         plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
         views = candidates(scene, position, rotation, np.stack([plane.min(1), plane.max(1)]))[: self.sources]
@@ -80,25 +79,32 @@ class Renderer:
         rays = as_rays(frame.points(origins), directions / local[:, 2:] @ frame.axes, placement, device)
         projector = Projector.of(calibrated(scene.rig[views], published).in_frame(frame), published, device)
         size = self.rays_at_once or rays_at_once(network.config, self.counts, len(views), device)
-        colours, depths = [], []
         with computing_in(self.dtype, device):
-            context = network.context(
-                _stacked([self._encode(scene, view) for view in views]), projector, rays, self.counts
+            context = self.predictor.context(
+                _stacked([self._encode(scene, v) for v in views]), projector, rays, self.counts
             )
-            for start in range(0, len(rays), size):
-                last = network(context, rays[start : start + size], self.counts)[-1]
-                colours.append(last.rgb)
-                if published:
-                    depths.append((last.weights * rays.depths(last.u)).sum(-1))
-                else:
-                    depths.append(rays.depths(sampling.median(last.u, last.weights)))
-        distances = frame.unit * torch.cat(depths)[:, None] * rays.directions.norm(dim=-1, keepdim=True)
-        return {"rgb": torch.cat(colours).clamp_(0, 1), "depth": distances, "accumulation": torch.ones_like(distances)}
+            chunks = [self._render_chunk(context, rays[at : at + size], frame.unit) for at in range(0, len(rays), size)]
+        return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+    def _render_chunk(self, context: Context, rays: Rays, unit: float) -> dict[str, Tensor]:
+        (*_, last), reading = self.predictor(context, rays, self.counts)
+        if self.network.config.published:
+            depths = (last.weights * rays.depths(last.u)).sum(-1)
+        else:
+            depths = rays.depths(sampling.median(last.u, last.weights))
+        outputs = {"rgb": last.rgb.clamp(0, 1), "accumulation": torch.ones_like(last.rgb[:, :1])}
+        if (task := self.predictor.task) and reading:
+            predicted = task.predict(reading)
+            depths = predicted if task.is_length else depths
+            outputs[task.name] = (unit if task.is_length else 1) * predicted[:, None]
+        return outputs | {"depth": unit * (depths * rays.directions.norm(dim=-1))[:, None]}
 
     def _encode(self, scene: Scene, view: int) -> Encoded:
         key = scene.images[view], scene.rig.size(view)
         # Stored whole or not at all, since the viewer interrupts a render at any line.
-        encoded = self._encoded.get(key) or self.network.encode(as_images(scene.read(view)[None], self.device))
+        encoded = self._encoded.get(key) or self.network.encode(
+            as_images(scene.read(view)[None], self.predictor.device)
+        )
         self._encoded[key] = encoded
         self._encoded.move_to_end(key)
         while len(self._encoded) > 2 * self.sources:

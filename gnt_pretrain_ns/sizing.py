@@ -1,5 +1,7 @@
 """The options that follow from the network and the device, and the ranges that all must be in."""
 
+import math
+
 from gnt_pretrain_ns.datamanager import CorpusDataManagerConfig
 from gnt_pretrain_ns.model import GntModelConfig
 from radnerf_ns.common.errors import InputError, check_ranges
@@ -16,6 +18,8 @@ def fill_in(model: GntModelConfig, data: CorpusDataManagerConfig, *, on_gpu: boo
         sources, samples, rays, crops, rates = 10, (64, 0), 256, (512, 512), (1e-3, 5e-4)
     else:
         sources, samples, rays, crops, rates = 10, (32, 32), 256, (384, 512) if on_gpu else (96, 160), (1e-3, 1e-3)
+    if learning.is_pretrained:
+        rates = rates[0] / 4, rates[1] / 4
     _default(model, num_sources=sources, num_samples=samples[0], num_fine_samples=samples[1])
     _default(model, eval_num_samples=_PUBLISHED_EVAL_SAMPLES if network.published else model.num_samples)
     _default(model, precision="float32" if network.published else "auto")
@@ -65,7 +69,10 @@ def check(model: GntModelConfig, data: CorpusDataManagerConfig) -> None:
             "datamanager.curriculum.irregular-share": (curriculum.irregular_share, 0, 1),
         }
     )
-    multiples = {"network.width": (network.width, network.heads), "network.features": (network.features, 16)}
+    multiples = {
+        "network.width": (network.width, math.lcm(16, network.heads)),
+        "network.features": (network.features, 16),
+    }
     if network.matching:
         multiples |= {"num-samples": (model.num_samples or 0, 4), "eval-num-samples": (model.eval_num_samples or 0, 4)}
     for name, (value, divisor) in multiples.items():
@@ -73,5 +80,7 @@ def check(model: GntModelConfig, data: CorpusDataManagerConfig) -> None:
             raise InputError(f"--pipeline.model.{name} is {value}. Give a multiple of {divisor}.")
     if network.published and (network.matching or network.statistics or network.blending):
         raise InputError("The published network has no matching, statistics or blending. Start from nerf-pretrain.")
+    if model.learning.freeze_backbone and model.task == "rgb":
+        raise InputError("freeze-backbone leaves nothing to train. Give --task semantic or depth.")
     if data.eval_data and (data.eval_scenes is not None or data.test_scenes):
         raise InputError("eval-data, eval-scenes and test-scenes all choose the scenes to score. Give only eval-data.")

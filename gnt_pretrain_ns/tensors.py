@@ -20,8 +20,9 @@ def as_images(pixels: np.ndarray, device: torch.device, *, keep_mask: bool = Fal
 
 def as_rays(origins: np.ndarray, directions: np.ndarray, placement: Placement, device: torch.device) -> Rays:
     """Origins [R, 3] or [1, 3] and directions [R, 3] are already in the placement's frame."""
-    start, heading = (torch.tensor(array, dtype=torch.float32, device=device) for array in (origins, directions))
-    return Rays(start.expand_as(heading), heading, placement.near, placement.far)
+    arrays = origins, directions, placement.up
+    start, heading, up = (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+    return Rays(start.expand_as(heading), heading, placement.near, placement.far, placement.typical, up)
 
 
 def rays_at_once(config: NetworkConfig, counts: Sampling, views: int, device: torch.device) -> int:

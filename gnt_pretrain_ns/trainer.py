@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from nerfstudio.engine.optimizers import Optimizers
 
 from gnt_pretrain_ns import presets
 from gnt_pretrain_ns.pipeline import GntPipeline, GntPipelineConfig
 from gnt_pretrain_ns.pretrained import PACKAGED, Pretrained, load_pretrained
+from gnt_pretrain_ns.tasks import TaskName
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.trainer import BudgetTrainer, BudgetTrainerConfig
 
@@ -28,12 +29,16 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
         if self.max_num_iterations == 0 and not self.load_dir and not is_split:
             data.held_out_below = 1.0  # nothing is trained on, so every scene is scored
         trainer = super().setup(**kwargs)
+        # A resumed run has all that it needs in its own checkpoint.
+        resumed = self.load_dir or self.load_checkpoint
         if self.pretrained.lower() != "none":
-            # A resumed run has all that it needs in its own checkpoint.
-            source = self.load_dir or self.load_checkpoint or self._pretrained_path()
-            trainer.pretrained = load_pretrained(source)
+            trainer.pretrained = load_pretrained(resumed or self._pretrained_path())
             self._adopt(trainer.pretrained)
+        self._choose_task(trainer.pretrained or (resumed and load_pretrained(resumed)))
         return trainer
+
+    def _choose_task(self, parent: Pretrained | None) -> None:
+        """Pretraining learns colour alone."""
 
     def _pretrained_path(self) -> Path:
         if self.pretrained == "packaged":
@@ -48,7 +53,7 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
                 f"The network comes from --pretrained {self.pretrained}. Leave out the --pipeline.model.network "
                 "options, or start from --pretrained none."
             )
-        model.network = replace(pretrained.network)
+        model.network, model.learning.is_pretrained = replace(pretrained.network), True
         if model.eval_num_samples is None and not model.network.published:
             model.eval_num_samples = model.num_samples
         for name, value in pretrained.sampling.items():
@@ -62,8 +67,14 @@ class FinetuneTrainerConfig(PretrainTrainerConfig):
 
     pretrained: str = "packaged"
     """A run, a file of weights, packaged for those that come with the package, or none to start from scratch."""
-    task: Literal["rgb"] = "rgb"
-    """What to learn."""
+    task: TaskName | None = None
+    """What to learn beside colour. By default what the pretrained run had learned."""
+
+    def _choose_task(self, parent: Pretrained | None) -> None:
+        model = self.pipeline.model
+        model.task = self.task or (parent.task if parent else "rgb")
+        if parent and parent.task == model.task:
+            model.classes = parent.classes
 
 
 class GntTrainer(BudgetTrainer):

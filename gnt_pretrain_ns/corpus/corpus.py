@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -59,18 +59,22 @@ class Entry:
 class Corpus:
     """Holds names and paths. Scenes come from the index when they are needed."""
 
-    def __init__(self, root: Path, options: SceneOptions, split: SplitOptions) -> None:
-        """Fills in `options.held_out_below`."""
+    def __init__(
+        self, root: Path, options: SceneOptions, split: SplitOptions, can_train: Callable[[Scene], bool] | None = None
+    ) -> None:
+        """Fills in `options.held_out_below`. With `can_train`, only the scenes that pass it train."""
         self.entries = _entries(root, split)
         self.load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
         held_out = _entries(options.eval_data, split) if options.eval_data else self._held_out(options)
         held_out_paths = {entry.path for entry in held_out}
         allowed = _named(self.entries, options.train_scenes, "train-scenes") or self.entries
         self.train = [entry for entry in allowed if entry.path not in held_out_paths]
+        if can_train:
+            self.train = [entry for entry in self.train if can_train(self.scene(entry))]
         if options.max_train_scenes is not None:
             self.train = sorted(self.train, key=lambda entry: -entry.rank)[: options.max_train_scenes]
         self.is_zero_shot = bool(held_out)
-        self.scored = _distinct(held_out or self.train)
+        self.scored = _distinct(held_out or self.train or allowed)
         """Their test views give the scores. With no scene held out, these are the training scenes."""
         self._thresholds = np.cumsum(_shares(self.train, options.folder_weights))
 

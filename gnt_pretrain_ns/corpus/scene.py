@@ -1,5 +1,6 @@
 """One capture, in the frame that nerfstudio's commands see it in, with its split and its depth range."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from gnt_pretrain_ns.corpus.depth_range import DepthRange, find_depth_range
 from gnt_pretrain_ns.rig import Frame, Rig
 from radnerf_ns.common.captures import Capture, images
+from radnerf_ns.common.captures.annotations import Legend
 from radnerf_ns.common.captures.poses import normalise
 from radnerf_ns.common.captures.read import MIN_VIEWS
 from radnerf_ns.common.captures.split import SplitOptions, split_views
@@ -22,6 +24,9 @@ class Scene:
     """All the views."""
     images: tuple[str, ...]
     masks: tuple[str | None, ...]
+    depth_maps: tuple[str | None, ...]
+    label_images: tuple[str | None, ...]
+    legend: Legend
     train: np.ndarray
     """The views that may be sources and training targets."""
     test: np.ndarray
@@ -80,7 +85,10 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
     return Scene(
         rig=rig,
         images=tuple(str(view.image) for view in views),
-        masks=tuple(view.mask and str(view.mask) for view in views),
+        masks=_texts(view.mask for view in views),
+        depth_maps=_texts(view.depth for view in views),
+        label_images=_texts(view.labels for view in views),
+        legend=capture.legend,
         train=train,
         test=test,
         depths=find_depth_range(rig[train], [views[view].image for view in train]),
@@ -89,3 +97,8 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
         stated_depths=bounds and (scale * bounds[0], scale * bounds[1]),
         notes=capture.notes,
     )
+
+
+def _texts(paths: Iterable[Path | None]) -> tuple[str | None, ...]:
+    """Text loads from the index many times faster than paths."""
+    return tuple(None if path is None else str(path) for path in paths)

@@ -1,16 +1,16 @@
-"""The inner loops of GNT. `reference` says what they compute."""
+"""The inner loops of GNT. `reference` says what they compute, and the others load on first use."""
 
+import importlib
+from functools import cache
 from types import ModuleType
 
 import torch
 
+from radnerf_ns.common.devices import runs_triton
 
+
+@cache
 def kernels_for(device: torch.device) -> ModuleType:
-    """The fastest kernels on a device. numba loads on first use."""
-    if device.type == "cpu":
-        from gnt_pretrain_ns.kernels import cpu
-
-        return cpu
-    from gnt_pretrain_ns.kernels import reference
-
-    return reference
+    """The fastest kernels on a device."""
+    name = "cpu" if device.type == "cpu" else "cuda" if runs_triton(device) else "reference"
+    return importlib.import_module(f"{__name__}.{name}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from radnerf_ns.common.simd import LANES, inline, kernel, load, maximum, share, store, zeros
+from radnerf_ns.common.cpu.simd import LANES, inline, kernel, load, maximum, share, store, zeros
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 

@@ -43,10 +43,10 @@ class Blend(nn.Module):
         self.from_view, self.from_token = nn.Linear(width, 16, bias=False), nn.Linear(width, 16)
         self.view_logit, self.sample_logit = nn.Linear(16, 1, bias=False), nn.Linear(width, 1, bias=False)
 
-    def forward(self, tokens: Tensor, views: Views, colours: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
-        """The blended colour [R, 3] and the samples' weights [R, S], from `colours` [V, 3, N] and log `angles`."""
+    def forward(self, tokens: Tensor, views: Views, colours: Tensor) -> tuple[Tensor, Tensor]:
+        """The blended colour [R, 3] and the samples' weights [R, S], from `colours` [V, 3, N]."""
         hidden = (self.from_view(views.features) + self.from_token(tokens.flatten(0, 1))).relu_()
-        logits = 2 * self.view_logit(hidden)[..., 0].float() - angles + 20 * views.seen[..., 0]
+        logits = 2 * self.view_logit(hidden)[..., 0].float() - views.differences[:, 3] + 20 * views.seen
         weights = (2 * self.sample_logit(tokens)[..., 0]).float().softmax(-1)
         of_samples = (logits.softmax(0)[:, None] * colours).sum(0).unflatten(1, weights.shape)
         return (of_samples * weights).sum(-1).T, weights

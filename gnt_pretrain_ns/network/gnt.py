@@ -1,7 +1,8 @@
 """GNT: from source photographs and rays to colours."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,6 @@ from gnt_pretrain_ns.network.encoder import LightUNet, ResUNet
 from gnt_pretrain_ns.network.projection import Projector
 from gnt_pretrain_ns.network.sampling import Rays
 from gnt_pretrain_ns.network.transformers import (
-    UNSEEN_LOGIT,
     Positioning,
     RayAttention,
     Transformer,
@@ -47,6 +47,17 @@ class Context:
     encoded: Encoded
     projector: Projector
     volume: matching.Volume | None
+    surveyed: Tensor | None = None
+    """What a task's head makes of the volume."""
+
+    def map_tensors(self, change: Callable[[Tensor], Tensor]) -> "Context":
+        """With each learned tensor that rays read changed."""
+        return Context(
+            replace(self.encoded, features=change(self.encoded.features)),
+            self.projector,
+            self.volume and replace(self.volume, findings=change(self.volume.findings)),
+            None if self.surveyed is None else change(self.surveyed),
+        )
 
 
 @dataclass(frozen=True)
@@ -59,8 +70,10 @@ class Pass:
     """[R, S]"""
     weights: Tensor
     """[R, S], from the last attention along the ray. They sum to 1."""
-    summary: Tensor
-    """[R, W], what the colour is read from."""
+    tokens: Tensor
+    """[R, S, W], from the last block."""
+    findings: Tensor | None = None
+    """[R, coarse samples, FINDINGS], of the matching pass."""
 
 
 class Gnt(nn.Module):
@@ -113,7 +126,8 @@ class Gnt(nn.Module):
             findings = context.volume.along(rays)
             u = sampling.by_weight(findings[..., 0].detach(), counts.fine, _UNIFORM_SHARE, self.training)
             weights, others = matching.interpolate(findings, u).tensor_split([1], -1)
-            return [self._run(context, rays, u, torch.cat([0.5 * (counts.coarse * weights + 0.01).log(), others], -1))]
+            hints = torch.cat([0.5 * (counts.coarse * weights + 0.01).log(), others], -1)
+            return [replace(self._run(context, rays, u, hints), findings=findings)]
         coarse = self._run(context, rays, sampling.evenly(rays, counts.coarse, self.training))
         if not counts.fine:
             return [coarse]
@@ -140,9 +154,8 @@ class Gnt(nn.Module):
         tokens = tokens.unflatten(0, u.shape)
         if findings is not None:
             tokens = tokens + self.from_findings(findings)
-        seen = seen[..., None].to(dtype)
-        by_sample = differences.to(dtype).mT.contiguous()
-        views = Views(features, by_sample, seen, UNSEEN_LOGIT * (1 - seen))
+        # The CPU's kernel reads float32, so the features are converted once and not in each block.
+        views = Views(features.float() if features.is_cpu else features, differences, seen)
 
         if config.published:
             places = points.T.unflatten(0, u.shape)
@@ -157,11 +170,11 @@ class Gnt(nn.Module):
         tokens = self.norm(tokens)
 
         if config.blending:
-            blended, weights = self.blend(tokens, views, colours, differences[:, 3])
+            blended, weights = self.blend(tokens, views._replace(features=features), colours)
             summary = (weights[..., None] * tokens).sum(1)
-            return Pass(blended + 0.1 * self.colour(summary).float(), u, weights, summary)
+            return Pass(blended + 0.1 * self.colour(summary).float(), u, weights, tokens)
         with torch.no_grad():
             weights = along.attention.weights(along.attention_norm(attending), slice(1 if config.published else None))
         summary = tokens.float().mean(1)
         with torch.autocast(u.device.type, enabled=False):
-            return Pass(self.colour(summary), u, weights, summary)
+            return Pass(self.colour(summary), u, weights, tokens)

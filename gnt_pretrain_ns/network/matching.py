@@ -41,9 +41,12 @@ class Volume:
 
     def along(self, rays: Rays) -> Tensor:
         """The findings [R, S, FINDINGS] for any rays in the window."""
+        return self.sample(self.findings.flatten(2), rays).view(len(rays), -1, FINDINGS)
+
+    def sample(self, values: Tensor, rays: Rays) -> Tensor:
+        """[R, C] of any values on the lattice [h, w, C]."""
         grid = 2 * (rays.directions[:, :2] - self.window[0]) / (self.window[1] - self.window[0]) - 1
-        maps = self.findings.flatten(2).permute(2, 0, 1)[None]
-        return kernels_for(grid.device).lookup(maps, grid.T[None], False).view(len(rays), -1, FINDINGS)
+        return kernels_for(grid.device).lookup(values.permute(2, 0, 1)[None], grid.T[None], False)[0]
 
     def loss(self, target: Projector, image: Tensor) -> Tensor:
         """How unlikely the target's blurred colours are under the weights. `image` [1, 4, H, W] ends with its mask."""

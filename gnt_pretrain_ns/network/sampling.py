@@ -17,6 +17,9 @@ class Rays:
     """[R, 3], of the length that reaches a z-depth of 1."""
     near: float
     far: float
+    typical: float
+    up: Tensor
+    """[3]. It and the typical depth serve only the task heads."""
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -26,6 +29,9 @@ class Rays:
 
     def depths(self, u: Tensor) -> Tensor:
         return 1 / (1 / self.near + u * (1 / self.far - 1 / self.near))
+
+    def places(self, depths: Tensor) -> Tensor:
+        return ((1 / depths - 1 / self.near) / (1 / self.far - 1 / self.near)).clamp(0, 1)
 
     def points(self, u: Tensor) -> Tensor:
         """[3, R * S] for places [R, S]."""

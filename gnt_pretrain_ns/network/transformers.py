@@ -3,32 +3,49 @@
 A token is one sample of a ray: [R, S, W]. What V views say of those N = R * S samples is [V, N, ...].
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-UNSEEN_LOGIT = -1e4
+from gnt_pretrain_ns.kernels import kernels_for
+from gnt_pretrain_ns.kernels.reference import Folded
 
 
-@dataclass(frozen=True)
-class Views:
+class Views(NamedTuple):
     """What the sources say of each sample."""
 
     features: Tensor
     """[V, N, W]"""
     differences: Tensor
-    """[V, N, 4], of the ray directions."""
+    """[V, 4, N], of the ray directions."""
     seen: Tensor
-    """[V, N, 1], 1 or 0."""
-    penalties: Tensor
-    """[V, N, 1]: 0 where seen, else UNSEEN_LOGIT."""
+    """[V, N], 1 or 0."""
+
+
+class Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        return kernels_for(values.device).dropout(values, self.p * self.training)
+
+
+class Linear(nn.Linear):
+    """For many rows [..., S, C]."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or torch.is_autocast_enabled("cpu"):
+            return super().forward(x)
+        # As a convolution a float32 product goes to oneDNN and not to MKL, which is half as fast on AMD processors.
+        pixels = x.reshape(-1, x.shape[-2], 1, x.shape[-1]).permute(0, 3, 1, 2)
+        return (
+            functional.conv2d(pixels, self.weight[..., None, None], self.bias)
+            .permute(0, 2, 3, 1)
+            .reshape(*x.shape[:-1], -1)
+        )
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
-    layers = nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Dropout(dropout), nn.Linear(hidden, outputs)
-    return nn.Sequential(*layers)
+    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), Linear(hidden, outputs))
 
 
 class ViewAttention(nn.Module):
@@ -42,22 +59,28 @@ class ViewAttention(nn.Module):
         super().__init__()
         self.query, self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(3))
         self.position, self.score = mlp(4, width // 8, width), mlp(width, width // 8, width)
-        self.out, self.dropout = nn.Linear(width, width), nn.Dropout(dropout)
+        self.out, self.dropout = nn.Linear(width, width), dropout
 
     def forward(self, x: Tensor, views: Views) -> Tensor:
-        count, samples, width = views.features.shape
-        features = views.features.flatten(0, 1)
-        angles = self.position[0](views.differences.flatten(0, 1)).relu_()
-        position, narrow, widen = self.position[3], self.score[0], self.score[3]
+        with torch.autocast(x.device.type, enabled=False):
+            of_queries, folded = self._folded()
+        queries = x.flatten(0, 1) @ of_queries
+        attended = kernels_for(x.device).attend(*views, queries, folded, self.dropout * self.training)
+        return self.out(attended).view_as(x)
 
-        hidden = functional.linear(angles, narrow.weight @ position.weight, narrow(position.bias))
-        hidden = torch.addmm(hidden, features, (narrow.weight @ self.key.weight).T).view(count, samples, -1)
-        hidden = (hidden - functional.linear(x.flatten(0, 1), narrow.weight @ self.query.weight)).relu_() * views.seen
-        # The last bias is the same for all views, so the softmax drops it.
-        logits = torch.addmm(views.penalties.flatten(0, 1), hidden.flatten(0, 1), widen.weight.T)
-        values = torch.addmm(position(angles), features, (self.value.weight @ self.key.weight).T)
-        weights = self.dropout(logits.view(count, samples, width).softmax(0))
-        return self.out((weights * values.view_as(weights)).sum(0)).view_as(x)
+    def _folded(self) -> tuple[Tensor, Folded]:
+        """An angle that is always 1 carries the biases. The score's last is the same for all views, and drops out."""
+        angles, position, narrow, widen = self.position[0], self.position[3], self.score[0], self.score[3]
+        padding = 16 - narrow.out_features % 16
+        of_angles = functional.pad(torch.cat([angles.weight.T, angles.bias[None]]), (0, padding))
+        of_angles[4, narrow.out_features] = 1
+        keys, positions = self.key.weight.T, torch.cat([position.weight.T, position.bias[None]])
+        hidden = torch.cat([keys, positions]) @ narrow.weight.T
+        hidden[-1] += narrow.bias
+        mix = torch.cat([torch.cat([keys @ self.value.weight.T, positions]), functional.pad(hidden, (0, padding))], 1)
+        return functional.pad((narrow.weight @ self.query.weight).T, (0, padding)), Folded(
+            of_angles, mix, widen.weight.T
+        )
 
 
 class RayAttention(nn.Module):
@@ -66,10 +89,14 @@ class RayAttention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout = heads, dropout
-        self.query_key_value, self.out = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width)
+        self.query_key_value, self.out = Linear(width, 3 * width, bias=False), Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        mixed = functional.scaled_dot_product_attention(*self._split(x), dropout_p=self.dropout * self.training)
+        parts = self._split(x)
+        # The CPU's fused attention is up to ten times slower in bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            parts = parts.float() if x.is_cpu else parts
+            mixed = functional.scaled_dot_product_attention(*parts.unbind(), dropout_p=self.dropout * self.training)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, x: Tensor, queries: slice) -> Tensor:
@@ -78,8 +105,9 @@ class RayAttention(nn.Module):
         logits = (query[:, :, queries] * query.shape[-1] ** -0.5) @ key.mT
         return logits.float().softmax(-1).mean((1, 2))
 
-    def _split(self, x: Tensor) -> tuple[Tensor, ...]:
-        return self.query_key_value(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+    def _split(self, x: Tensor) -> Tensor:
+        """Queries, keys and values [3, R, heads, S, W / heads]."""
+        return self.query_key_value(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
 
 
 class Transformer(nn.Module):
@@ -89,7 +117,7 @@ class Transformer(nn.Module):
         super().__init__()
         self.attention, self.feed_forward = attention, mlp(width, 4 * width, width, dropout)
         self.attention_norm, self.feed_forward_norm = (nn.LayerNorm(width, eps=1e-6) for _ in range(2))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, *context: Views) -> Tensor:
         x = x + self.dropout(self.attention(self.attention_norm(x), *context))

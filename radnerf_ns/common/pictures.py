@@ -4,8 +4,15 @@ from nerfstudio.utils.colormaps import apply_colormap
 from torch import Tensor
 
 
+def disparity_colours(depth: Tensor, like: Tensor) -> Tensor:
+    """Colours [H, W, 3] on the scale of `like`, by disparity so that the far background does not flatten the rest.
+
+    Unknown depths are black.
+    """
+    shade = 1 - (1 / depth / (1 / like[::4, ::4]).quantile(0.98)).clamp(max=1)
+    return apply_colormap(shade.nan_to_num()) * depth.isfinite()
+
+
 def depth_picture(outputs: dict[str, Tensor]) -> Tensor:
-    """Coloured by disparity, so that the far background does not flatten the rest."""
-    disparity = 1 / outputs["depth"]
-    shade = 1 - (disparity / disparity[::4, ::4].quantile(0.98)).clamp(max=1)
-    return 1 + (apply_colormap(shade) - 1) * outputs["accumulation"]
+    """White where nothing is."""
+    return 1 + (disparity_colours(outputs["depth"], outputs["depth"]) - 1) * outputs["accumulation"]

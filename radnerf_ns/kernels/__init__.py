@@ -1,10 +1,11 @@
 """The inner loops of Rad-NeRF. `interface` says what they compute, and each back end loads on first use."""
 
-import importlib.util
+import importlib
 from typing import Literal
 
 import torch
 
+from radnerf_ns.common.devices import runs_triton
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.kernels.interface import Backend
 
@@ -22,7 +23,7 @@ _BACKENDS = {
 def load_backend(name: BackendName, device: torch.device) -> Backend:
     """The named back end, or for `auto` the fastest on the device."""
     if name == "auto":
-        name = "numba" if device.type == "cpu" else "triton" if _runs_triton(device) else "torch"
+        name = "numba" if device.type == "cpu" else "triton" if runs_triton(device) else "torch"
     module, device_type, remedy = _BACKENDS[name]
     if device_type not in (None, device.type):
         raise InputError(
@@ -42,8 +43,3 @@ def backend_for(trained_with: BackendName, device: torch.device) -> BackendName:
     except InputError:
         return "auto"
     return trained_with
-
-
-def _runs_triton(device: torch.device) -> bool:
-    is_turing_or_later = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 5)
-    return is_turing_or_later and importlib.util.find_spec("triton") is not None

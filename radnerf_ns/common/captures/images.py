@@ -18,7 +18,7 @@ _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 def checked_size(path: Path, calibrated: Size | None = None) -> Size:
     """The size of a whole image of the calibration's shape. Decodes only a file that does not end as it should."""
-    with _opened(path) as image, path.open("rb") as file:
+    with opened(path) as image, path.open("rb") as file:
         size = image.size[::-1] if calibrated and _must_turn(image, path, calibrated) else image.size
         file.seek(-8, os.SEEK_END)
         if not file.read().endswith(_LAST_BYTES):
@@ -29,7 +29,7 @@ def checked_size(path: Path, calibrated: Size | None = None) -> Size:
 
 def read_rgba(path: Path, size: Size) -> np.ndarray:
     """uint8 [height, width, 4] with straight alpha, resized by area."""
-    with _opened(path) as stored:
+    with opened(path) as stored:
         rgba = _as_rgba(_upright(stored, path, size))
     if rgba.shape[1::-1] == size:
         return rgba
@@ -45,7 +45,7 @@ def read_rgba(path: Path, size: Size) -> np.ndarray:
 
 def read_mask(path: Path, size: Size) -> np.ndarray:
     """bool [height, width]: False where any part of the pixel is black or transparent in the file."""
-    with _opened(path) as stored:
+    with opened(path) as stored:
         image = _upright(stored, path, size)
         if image.mode.startswith("I"):
             keep = np.asarray(image) > 0
@@ -57,7 +57,7 @@ def read_mask(path: Path, size: Size) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             yield image

@@ -39,7 +39,9 @@ def read_capture(path: Path | str) -> Capture:
     views = [_view(frame, image, folder) for image, frame in frames.items()]
     views.sort(key=lambda view: (natural_key(view.name), view.name))
     _check_parallax(views, listing.source)
-    return Capture(layout, listing.source, _with_default_split(views), skipped, notes, listing.depth_bounds)
+    return Capture(
+        layout, listing.source, _with_default_split(views), skipped, notes, listing.depth_bounds, listing.legend
+    )
 
 
 def _recognise(path: Path) -> tuple[str, Listing]:
@@ -96,7 +98,8 @@ def _view(frame: Frame, image: Path, folder: Path) -> View:
         lens = frame.lens(size)
     if frame.mask:
         checked_size(frame.mask, size)
-    return View(image.relative_to(folder).as_posix(), image, frame.c2w, lens.resized(size), frame.mask, frame.role)
+    name = image.relative_to(folder).as_posix()
+    return View(name, image, frame.c2w, lens.resized(size), frame.mask, frame.role, frame.depth, frame.labels)
 
 
 def _check_parallax(views: list[View], source: Path) -> None:

@@ -5,12 +5,13 @@ z backward.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from radnerf_ns.common.captures.annotations import Legend
 from radnerf_ns.common.captures.lens import Lens, Size
 
 Role = Literal["train", "test", "unused"]
@@ -32,6 +33,10 @@ class Frame:
     """An image that is black where pixels are to be left out."""
     role: Role = "train"
     """Its part in the data set's own split. Without a test frame there is no such split."""
+    depth: Path | None = None
+    """A depth map."""
+    labels: Path | None = None
+    """A label image."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Listing:
     """What the reader had to assume, a line each."""
     depth_bounds: tuple[float, float] | None = None
     """The least and greatest z-depth in any view, where the files state them."""
+    legend: Legend = field(default_factory=Legend)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,10 @@ class View:
     """An image that is black where pixels are to be left out."""
     role: Role
     """Its part in the default split."""
+    depth: Path | None = None
+    """A depth map."""
+    labels: Path | None = None
+    """A label image."""
 
 
 @dataclass(frozen=True)
@@ -92,3 +102,4 @@ class Capture:
     """Lines for the user: what was skipped and what was assumed."""
     depth_bounds: tuple[float, float] | None = None
     """The least and greatest z-depth in any view, where the files state them."""
+    legend: Legend = field(default_factory=Legend)

@@ -1,6 +1,6 @@
 """The numba back end: threads, explicit vectors, and compiled code cached on disk."""
 
-from radnerf_ns.common.launch import on_tensors
+from radnerf_ns.common.cpu.launch import on_tensors
 from radnerf_ns.kernels.cpu import encoding, rays, rendering, update
 from radnerf_ns.kernels.fused import FusedBackend, Kernels
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radnerf_ns.common.simd import LANES, exp, inline, load, minimum, serial, store
-from radnerf_ns.kernels.cpu.matmul import add_outer, aligned_zeros, linear, linear_relu, linear_through_relu
+from radnerf_ns.common.cpu.matmul import add_outer, aligned_zeros, linear, linear_relu, linear_through_relu
+from radnerf_ns.common.cpu.simd import LANES, exp, inline, load, minimum, serial, store
 from radnerf_ns.kernels.hash_layout import FEATURES
 from radnerf_ns.kernels.interface import GEOMETRY, Decoders
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import float32, prange, uintp
 
-from radnerf_ns.common.simd import (
+from radnerf_ns.common.cpu.simd import (
     LANES,
     any_nonzero,
     if_above,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import float32, prange
 
-from radnerf_ns.common.simd import (
+from radnerf_ns.common.cpu.simd import (
     LANES,
     absolute,
     exp,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, intp, prange, uintp
 
-from radnerf_ns.common.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store
+from radnerf_ns.common.cpu.simd import LANES, exp, inline, kernel, load, minimum, serial, share, store
 from radnerf_ns.kernels.cpu.decoding import (
     Layers,
     join_colour_input,

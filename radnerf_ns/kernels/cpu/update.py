@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from radnerf_ns.common.simd import (
+from radnerf_ns.common.cpu.simd import (
     LANES,
     absolute,
     any_nonzero,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radnerf_ns.common.captures.annotations import SCANNET_CLASSES, Legend
 from radnerf_ns.common.captures.files import first_existing, list_files, parsing, read_text
 from radnerf_ns.common.captures.lens import Lens, Size, calibrated_size
 from radnerf_ns.common.captures.locate import locate_images
@@ -30,9 +31,18 @@ def read(path: Path) -> Listing | None:
     files.sort(key=lambda file: natural_key(file.name))
     images = locate_images(path, [f"{photographs.name if photographs else 'color'}/{file.stem}" for file in files])
     lens = partial(_lens, intrinsics, matrix)
-    return Listing(
-        poses, [Frame(file.name, image, _c2w(file), lens) for file, image in zip(files, images, strict=True)]
-    )
+    depths, labels = (_numbered(path / folder, files) for folder in ("depth", "label-filt"))
+    frames = [
+        Frame(file.name, image, _c2w(file), lens, depth=depth, labels=label)
+        for file, image, depth, label in zip(files, images, depths, labels, strict=True)
+    ]
+    return Listing(poses, frames, legend=Legend(tuple(SCANNET_CLASSES.values()), scannet_scene=path))
+
+
+def _numbered(folder: Path, poses: list[Path]) -> list[Path | None]:
+    """The file in a folder that goes with each pose."""
+    found = {natural_key(file.stem): file for file in list_files(folder, (".png", ".npy"))}
+    return [found.get(natural_key(pose.stem)) for pose in poses]
 
 
 def _lens(source: Path, matrix: np.ndarray, image: Size) -> Lens:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from radnerf_ns.common.captures.annotations import Legend
 from radnerf_ns.common.captures.files import parsing, read_text
 from radnerf_ns.common.captures.lens import (
     DISTORTION_TERMS,
@@ -25,6 +26,7 @@ from radnerf_ns.common.captures.records import Frame, Listing, Role
 from radnerf_ns.common.errors import InputError
 
 BLENDER_FILES = ("transforms_train.json", "transforms_test.json", "transforms_val.json")
+_DEPTH_KEYS = ("depth_file_path", "depth_path")  # nerfstudio's and instant-ngp's
 
 Entry = Mapping[str, Any]
 """A frame's keys, over those at the top of its file."""
@@ -35,18 +37,46 @@ def read(path: Path) -> Listing | None:
     source = path if path.suffix.lower() == ".json" else path / "transforms.json"
     if not source.is_file() or source.name in BLENDER_FILES:
         return None
-    frames = read_frames([source])[0]
-    return Listing(source, frames)
+    (entries,), (frames,) = read_frames([source])
+    depths, labels = (_annotations(source, entries, keys) for keys in (_DEPTH_KEYS, ("label_file_path",)))
+    frames = [
+        replace(frame, depth=depth, labels=label)
+        for frame, (_, depth), (_, label) in zip(frames, depths, labels, strict=True)
+    ]
+    absent = [listed for listed, found in depths + labels if listed and not found]
+    notes = (f"Left out {len(absent)} depth or label files that are listed but absent ({a_few(absent)})",) * bool(
+        absent
+    )
+    return Listing(source, frames, notes, legend=_legend(source, entries[0] if entries else {}))
 
 
-def read_frames(sources: Sequence[Path]) -> list[list[Frame]]:
-    """The frames of each of these files, which lie in one folder."""
+def _annotations(source: Path, entries: list[Entry], keys: tuple[str, ...]) -> list[tuple[str, Path | None]]:
+    """Each frame's listed path under one of these keys, or "", and that file."""
+    listed = [next((str(entry[key]) for key in keys if entry.get(key)), "") for entry in entries]
+    wanted = [path for path in listed if path]
+    found = dict(zip(wanted, locate_images(source.parent, wanted, renamed=False), strict=True))
+    return [(path, found.get(path)) for path in listed]
+
+
+def _legend(source: Path, entry: Entry) -> Legend:
+    with parsing(source, "classes, ignore_label and depth_unit_scale_factor"):
+        classes, ignore = entry.get("classes", ()), entry.get("ignore_label")
+        if isinstance(classes, dict):  # names by label, or labels by name
+            by_label = all(str(key).isdigit() for key in classes)
+            names = {int(key if by_label else value): value if by_label else key for key, value in classes.items()}
+            classes = [names.get(label, "") for label in range(min(max(names, default=-1) + 1, 2**16))]
+        unit = entry.get("depth_unit_scale_factor", entry.get("integer_depth_scale"))
+        return Legend(tuple(map(str, classes)), ignore if ignore is None else int(ignore), None, unit and float(unit))
+
+
+def read_frames(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[list[Frame]]]:
+    """The entries and the frames of each of these files, which lie in one folder."""
     entries = [_entries(source) for source in sources]
     root, everything = sources[0].parent, [entry for group in entries for entry in group]
     images = iter(locate_images(root, [entry["file_path"] for entry in everything]))
     mask_paths = [str(entry["mask_path"]) for entry in everything if entry.get("mask_path")]
     masks = dict(zip(mask_paths, locate_images(root, mask_paths, renamed=False), strict=True))
-    return [
+    return entries, [
         _with_listed_split([_frame(source, entry, next(images), masks) for entry in group], group, source)
         for source, group in zip(sources, entries, strict=True)
     ]

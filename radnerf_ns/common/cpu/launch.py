@@ -1,5 +1,7 @@
 """Calls numba kernels on tensors, with as many threads as torch has."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -7,21 +9,24 @@ import numba
 import torch
 
 # torch counts physical cores and follows OMP_NUM_THREADS. Starting numba's pool resets that count, so it is put back.
-_THREADS = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-numba.set_num_threads(_THREADS)
-torch.set_num_threads(_THREADS)
+THREADS = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+numba.set_num_threads(THREADS)
+torch.set_num_threads(THREADS)
 
-# Once glibc has seen a block this large freed, it keeps smaller ones for reuse (mallopt(3), M_MMAP_THRESHOLD).
-# Otherwise every step maps its buffers anew, and spends a quarter of its time on page faults.
-torch.empty(31 * 2**20, dtype=torch.uint8)
+# Unless told to keep freed memory (mallopt(3)), glibc hands it back after every step, and the next step spends a
+# quarter of its time on page faults.
+if platform.libc_ver()[0] == "glibc":
+    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def on_tensors(kernel: Callable[..., None]) -> Callable[..., None]:
     """Passes the thread count first, and then contiguous tensors, or named tuples of them, as arrays."""
 
     def run(*arguments: Any) -> None:
-        numba.set_num_threads(_THREADS)  # it is kept for each calling thread
-        kernel(_THREADS, *map(_as_arrays, arguments))
+        numba.set_num_threads(THREADS)  # it is kept for each calling thread
+        kernel(THREADS, *map(_as_arrays, arguments))
 
     return run
 

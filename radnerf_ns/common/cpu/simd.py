@@ -38,7 +38,9 @@ def kernel(function: Any) -> Any:
     """Compiles an entry point of a `kernels` package, with threads, and caches it on disk."""
     # numba names its cache after the function and checks only that function's file, not those of what it inlines.
     package = next(folder for folder in Path(function.__code__.co_filename).parents if folder.name == "kernels")
-    sources = b"".join(path.read_bytes() for path in (Path(__file__), *sorted(package.rglob("*.py"))))
+    sources = b"".join(
+        path.read_bytes() for path in sorted([*Path(__file__).parent.glob("*.py"), *package.rglob("*.py")])
+    )
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     return numba.njit(parallel=True, cache=True, **_OPTIONS)(function)
 
@@ -142,6 +144,7 @@ def _unary(source: types.Type, target: types.Type, emit: Callable[..., ir.Value]
 
 
 to_int = _unary(types.float32, types.int32, ir.IRBuilder.fptosi)
+to_float = _unary(types.int32, types.float32, ir.IRBuilder.sitofp)
 bits_as_float = _unary(types.int32, types.float32, ir.IRBuilder.bitcast)
 absolute = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "fabs", x))
 round_down = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "floor", x))
@@ -180,6 +183,7 @@ _define_operator((operator.mul,), "fmul", "mul")
 _define_operator((operator.truediv,), "fdiv", None)
 _define_operator((operator.xor,), None, "xor")
 _define_operator((operator.and_,), None, "and_")
+_define_operator((operator.rshift,), None, "lshr")
 
 
 @intrinsic

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from radnerf_ns.common.simd import (
+from radnerf_ns.common.cpu.simd import (
     LANES,
     TILE_COLUMNS,
     TILE_ROWS,

@@ -1,0 +1,65 @@
+"""A training batch, and the changes to it that leave its views consistent."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from gnt_pretrain_ns.placement import Placement
+from gnt_pretrain_ns.rig import Rig
+
+_FLAWED_SHARE, _EXPOSURE_ERROR, _AIM_ERROR_PIXELS = 0.6, 0.05, 0.5
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One target view and its sources, in the frame that the network works in. Pixels are as `Scene.read` gives."""
+
+    source_pixels: np.ndarray
+    """[V, H, W, 4]"""
+    sources: Rig
+    target_pixels: np.ndarray
+    """[h, w, 4]"""
+    target: Rig
+    pixels: np.ndarray
+    """Integers [R, 2]: the rays' columns and rows in the target."""
+    truth: np.ndarray | None
+    """[R], for a task."""
+    placement: Placement
+    excluded: int
+    """How many candidates are nearer than the nearest source."""
+    noise_seed: int
+
+    @property
+    def directions(self) -> np.ndarray:
+        """[R, 3]"""
+        return self.target.directions(self.pixels + 0.5)[0]
+
+
+def mirrored(batch: Batch) -> Batch:
+    """Left to right."""
+    return replace(
+        batch,
+        source_pixels=np.stack([cv2.flip(pixels, 1) for pixels in batch.source_pixels]),
+        sources=batch.sources.mirrored(),
+        target_pixels=cv2.flip(batch.target_pixels, 1),
+        target=batch.target.mirrored(),
+        pixels=batch.pixels * [-1, 1] + [batch.target.sizes[0, 0] - 1, 0],
+        placement=replace(batch.placement, up=batch.placement.up * [-1, 1, 1]),
+    )
+
+
+def jittered(batch: Batch, rng: np.random.Generator) -> Batch:
+    """In other colours and from another near depth. Often its sources are a little off in exposure and aim, too."""
+    colours = np.eye(4, 5)  # an affine map of a pixel's channels, which leaves the mask alone
+    mixing = np.eye(3)[rng.permutation(3)] * rng.uniform(0.7, 1.5) + rng.normal(0, 0.08, (3, 3))
+    colours[:3, :3], colours[:3, 4] = mixing, 128 * (1 - mixing.sum(1)) + rng.uniform(-30, 30)
+    flaws, sources = rng.random() * (rng.random() < _FLAWED_SHARE), batch.sources
+    exposures = 1 + flaws * rng.normal(0, _EXPOSURE_ERROR, (len(sources), 1, 1)) * [[1], [1], [1], [0]]
+    return replace(
+        batch,
+        source_pixels=np.stack(list(map(cv2.transform, batch.source_pixels, exposures * colours))),
+        sources=replace(sources, centres=sources.centres + flaws * rng.normal(0, _AIM_ERROR_PIXELS, (len(sources), 2))),
+        target_pixels=cv2.transform(batch.target_pixels, colours),
+        placement=replace(batch.placement, near=batch.placement.near * rng.uniform(0.8, 1.4)),
+    )

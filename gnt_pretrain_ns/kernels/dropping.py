@@ -1,0 +1,28 @@
+"""Dropout whose mask is a hash of the seed and the position, so that a gradient can make it again."""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from radnerf_ns.common.cpu.simd import LANES, if_above, inline, iota, kernel, load, share, store, to_float, to_int
+
+_BITS = 24
+
+
+@inline
+def keep_factors(seed: int, at: int, rate: float) -> Any:
+    """For the LANES values from `at` on: 0 with probability `rate`, else 1 / (1 - rate)."""
+    x = (to_int(iota()) + at) * 0x2C1B3C6D + seed
+    x = (x ^ (x >> 15)) * 0x297A2D39
+    x = (x ^ (x >> 14)) * 0x5BD1E995
+    return if_above(to_float(x >> (32 - _BITS)), rate * 2**_BITS, 1 / (1 - rate), 0.0)
+
+
+@kernel
+def drop(threads: int, values: np.ndarray, seed: int, rate: float, kept: np.ndarray) -> None:
+    """The size is a multiple of LANES."""
+    for thread in prange(threads):
+        for line in range(*share(values.size // LANES, thread, threads)):
+            at = line * LANES
+            store(kept, at, load(values, at, LANES) * keep_factors(seed, at, rate))

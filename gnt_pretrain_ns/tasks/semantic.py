@@ -1,0 +1,98 @@
+"""A class for each pixel. Captures may list their classes in any order: they are matched by name."""
+
+import colorsys
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.network.head import Reading
+from gnt_pretrain_ns.tasks.task import Task
+from radnerf_ns.common.captures.annotations import read_labels
+from radnerf_ns.common.errors import InputError
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def palette(count: int) -> np.ndarray:
+    """uint8 [count, 3]. Hues are a golden ratio apart, so that any first few differ."""
+    shades = ((0.6, 0.95), (0.9, 0.65), (0.35, 0.8))
+    colours = [colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, *shades[index % 3]) for index in range(count)]
+    return (255 * np.array(colours)).round().astype(np.uint8)
+
+
+class Semantic(Task):
+    name = "label"
+    files = "label_file_path and classes in transforms.json, or ScanNet's label-filt folder"
+
+    @property
+    def channels(self) -> int:
+        return len(self.classes)
+
+    @staticmethod
+    def paths(scene: Scene) -> tuple[str | None, ...]:
+        return scene.label_images
+
+    def classes_of(self, scene: Scene) -> list[str]:
+        legend = scene.legend
+        names = [name for label, name in enumerate(legend.classes) if name and label != legend.ignore]
+        if not names:
+            raise InputError(f'{scene.images[0]}: its capture names no class. List "classes" in transforms.json.')
+        return names
+
+    def read(self, scene: Scene, view: int) -> np.ndarray:
+        """Classes that the head does not have are unknown."""
+        own = [self.classes.index(name) if name in self.classes else np.nan for name in scene.legend.classes]
+        labels = read_labels(Path(str(scene.label_images[view])), scene.rig.size(view), scene.legend)
+        return np.array([*own, np.nan], np.float32)[labels]
+
+    def ray_weights(self, truth: Tensor) -> Tensor:
+        """Each class weighs as the square root of its pixels, or walls and floors would drown the rest."""
+        known, labels = truth.isfinite(), truth.nan_to_num().long()
+        counts = torch.bincount(labels, known.float(), self.channels)
+        weights = known / (counts[labels] + 0.01 * len(truth)).sqrt()
+        return weights / weights.sum().clamp(min=1e-9)
+
+    def losses(self, reading: Reading, truth: Tensor) -> Tensor:
+        return functional.cross_entropy(reading.values, truth.long().clamp(max=self.channels - 1), reduction="none")
+
+    def predict(self, reading: Reading) -> Tensor:
+        return reading.values.argmax(-1).float()
+
+    def picture(self, values: Tensor, like: Tensor) -> Tensor:
+        colours = torch.from_numpy(np.vstack([palette(self.channels), [0, 0, 0]]) / 255).to(values)
+        return colours[values.nan_to_num(-1).long()]
+
+    def tally(self, predicted: np.ndarray, truth: np.ndarray, scene: Scene) -> np.ndarray:
+        """For each class [3, classes]: the pixels that are right, those that it has, and those given to it."""
+        groups = truth[predicted == truth], truth, predicted
+        return np.stack([np.bincount(group.astype(int), minlength=self.channels) for group in groups])
+
+    def scores(self, tallies: list[np.ndarray]) -> dict[str, float]:
+        right, present, _ = total = np.sum(tallies, 0)
+        ious = _ious(total)
+        scores = {
+            "miou": np.nanmean(ious),
+            "total_acc": right.sum() / present.sum(),
+            "avg_acc": np.mean(right[present > 0] / present[present > 0]),
+            "miou_per_image": np.mean([_ious(tally)[tally[1] > 0].mean() for tally in tallies]),
+        }
+        scores |= {f"iou/{name}": iou for name, iou in zip(self.classes, ious, strict=True) if not np.isnan(iou)}
+        return {name: float(value) for name, value in scores.items()}
+
+    def write(self, predicted: np.ndarray, scene: Scene, stem: Path) -> None:
+        image = Image.fromarray(predicted.astype(np.uint8 if self.channels <= 256 else np.uint16))
+        if self.channels <= 256:
+            image.putpalette(palette(self.channels).tobytes())
+        image.save(f"{stem}.png")
+
+
+def _ious(tally: np.ndarray) -> np.ndarray:
+    """NaN for a class that is neither present nor predicted."""
+    right, present, predicted = tally
+    union = present + predicted - right
+    return right / np.where(union > 0, union, np.nan)

@@ -1,0 +1,69 @@
+"""The `radnerf` command. Subcommands import what they need when they run, so that `--help` is instant."""
+
+from pathlib import Path
+
+import tyro
+
+
+def synth(
+    out: Path,
+    /,
+    scenes: int = 1,
+    seed: int = 0,
+    views: int = 30,
+    width: int = 256,
+    height: int = 192,
+    kind: str | None = None,
+) -> None:
+    """Write procedural captures with exact depth and class labels, in nerfstudio's layout.
+
+    Args:
+        out: Folder that receives scene_0000 and onwards. Existing scenes are never overwritten.
+        scenes: Number of scenes.
+        seed: The same seed gives the same scenes, whatever the views and the image size.
+        views: Photographs of each scene.
+        width: Image width in pixels.
+        height: Image height in pixels.
+        kind: objects, forward or rooms. By default the scenes take the three in turn.
+    """
+    from radnerf_ns.common.synth import write_scenes
+
+    for folder in write_scenes(out, scenes, seed=seed, views=views, width=width, height=height, kind=kind):
+        print(folder, flush=True)
+
+
+def predict(run: Path, out: Path, /) -> None:
+    """Write a label PNG or a depth file for every photograph of a finetuned run's captures.
+
+    Args:
+        run: The run's folder, or its config.yml.
+        out: A new folder.
+    """
+    from gnt_pretrain_ns.pipeline import GntPipeline
+    from gnt_pretrain_ns.prediction import write_predictions
+    from radnerf_ns.common.errors import InputError
+    from radnerf_ns.common.runs import open_pipeline
+
+    pipeline = open_pipeline(run)
+    if not isinstance(pipeline, GntPipeline):
+        raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
+    for stem in write_predictions(pipeline, out):
+        print(stem, flush=True)
+
+
+def weights(run: Path, file: Path, /) -> None:
+    """Write a GNT run's weights as one safetensors file, which --pretrained takes.
+
+    Args:
+        run: The run's folder, or its config.yml.
+        file: A new file, named *.safetensors.
+    """
+    from gnt_pretrain_ns.pretrained import load_pretrained, save_pretrained
+
+    save_pretrained(load_pretrained(run), file)
+
+
+def main() -> None:
+    tyro.extras.subcommand_cli_from_dict(
+        {command.__name__: command for command in (synth, predict, weights)}, prog="radnerf"
+    )
