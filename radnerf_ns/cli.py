@@ -32,6 +32,18 @@ def synth(
         print(folder, flush=True)
 
 
+def inspect(path: Path, /, json: bool = False) -> None:
+    """Show what is found in a capture or a folder of captures, what is skipped and why.
+
+    Args:
+        path: What --data would name.
+        json: Print JSON, with every list in full. Its "views" is the number of usable views.
+    """
+    from radnerf_ns.inspection import print_report
+
+    print_report(path, as_json=json)
+
+
 def predict(run: Path, out: Path, /) -> None:
     """Write a label PNG or a depth file for every photograph of a finetuned run's captures.
 
@@ -65,5 +77,5 @@ def weights(run: Path, file: Path, /) -> None:
 
 def main() -> None:
     tyro.extras.subcommand_cli_from_dict(
-        {command.__name__: command for command in (synth, predict, weights)}, prog="radnerf"
+        {command.__name__: command for command in (synth, inspect, predict, weights)}, prog="radnerf"
     )

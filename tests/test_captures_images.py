@@ -1,8 +1,9 @@
 """Pixels and masks in the formats that people have."""
 
+import cv2
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from radnerf_ns.common.captures.images import checked_size, read_mask, read_rgba
 
@@ -59,6 +60,35 @@ def test_exif_rotation_follows_the_calibration(tmp_path, turns):
     height, width = expected.shape
     assert checked_size(tmp_path / "a.png", (10 * width, 10 * height)) == (width, height)
     np.testing.assert_array_equal(read_rgba(tmp_path / "a.png", (width, height))[..., 0], expected)
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_quarter_turns_agree_with_pillow(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.random.default_rng(0).integers(0, 3, (32, 48), np.uint8)).save(tmp_path / "a.png", exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.png")))
+    np.testing.assert_array_equal(read_rgba(tmp_path / "a.png", (32, 48))[..., 0], expected)
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.png", (32, 48)), expected > 0)
+
+
+@pytest.mark.parametrize("stored", [(1280, 960), (1283, 963), (1281, 967)])
+@pytest.mark.parametrize(("factor", "decoded"), [(1.5, 1), (2, 2), (3, 2), (4, 4), (8, 8), (11, 8)])
+@pytest.mark.parametrize("turns", [0, -1])
+def test_large_jpegs_are_decoded_small_and_keep_their_geometry(tmp_path, monkeypatch, stored, factor, decoded, turns):
+    # A shift of a tenth of a reduced pixel changes these waves by up to 3.
+    x, y = (60 * np.sin(np.arange(side, dtype=np.float32) / (2 * factor)) for side in stored)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray((128.5 + x + y[:, None]).astype(np.uint8)).save(tmp_path / "a.jpg", quality=98, exif=exif)
+    whole = np.rot90(np.asarray(Image.open(tmp_path / "a.jpg")), turns)
+    size = round(whole.shape[1] / factor), round(whole.shape[0] / factor)
+
+    widths, load = [], JpegImagePlugin.JpegImageFile.load
+    monkeypatch.setattr(JpegImagePlugin.JpegImageFile, "load", lambda image: widths.append(image.width) or load(image))
+    errors = read_rgba(tmp_path / "a.jpg", size)[..., 0] - cv2.resize(whole, size, interpolation=cv2.INTER_AREA) * 1.0
+    assert set(widths) == {-(-stored[0] // decoded)}
+    assert np.abs(errors).mean() < 1.5
 
 
 @pytest.mark.parametrize(

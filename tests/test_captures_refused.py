@@ -1,6 +1,10 @@
 """What cannot be used is refused with its file and the cause."""
 
+import json
+import os
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -9,23 +13,30 @@ from test_captures_scene import (
     HEIGHT,
     WIDTH,
     Scene,
+    capture_path,
     edit_json,
-    image_folder,
+    image_files,
+    layouts_but,
     write_blender,
     write_colmap,
     write_colmap_text,
     write_llff,
+    write_nerfpp,
+    write_nsvf,
+    write_realestate,
+    write_scanned_object,
     write_scannet,
+    write_spaces,
     write_transforms,
 )
 
-from radnerf_ns.common.captures import read_capture
+from radnerf_ns.common.captures import limits, read_capture
 from radnerf_ns.common.errors import InputError
 
 
 def assert_refused(root, pattern):
     with pytest.raises(InputError, match=pattern):
-        read_capture(root)
+        read_capture(capture_path(root))
 
 
 def test_no_poses(tmp_path):
@@ -45,6 +56,10 @@ def test_no_poses(tmp_path):
         (write_llff, "poses_bounds.npy"),
         (write_scannet, "pose/0004.txt"),
         (write_scannet, "intrinsic/intrinsic_color.txt"),
+        (write_nsvf, "intrinsics.txt"),
+        (write_scanned_object, "intrinsics/0004.txt"),
+        (write_nerfpp, "test/pose/0008.txt"),
+        (write_spaces, "models.json"),
         (write_transforms, "images/0004.png"),
     ],
 )
@@ -67,6 +82,53 @@ def test_a_truncated_jpeg_is_told_from_one_with_a_trailer(tmp_path):
     assert_refused(tmp_path, r"4\.jpg.*truncated")
 
 
+def test_a_truncated_line_of_realestate_cameras(tmp_path):
+    write_realestate(tmp_path, Scene())
+    path = tmp_path / "cameras/0a1b.txt"
+    path.write_bytes(path.read_bytes()[:-60])
+    assert_refused(tmp_path, r"0a1b\.txt, frame 0011: cannot be read.*not 19")
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 100_000])
+def test_an_image_past_the_limit_is_refused_by_its_header(tmp_path, side):
+    write_transforms(tmp_path, Scene())
+    path = tmp_path / "images/0004.png"
+    whole = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + whole[24:29]
+    path.write_bytes(whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
+    assert_refused(tmp_path, r"0004\.png: .*limit of 250 megapixels")
+
+
+@layouts_but()
+def test_more_views_than_the_limit(tmp_path, write, monkeypatch):
+    write(tmp_path, Scene())
+    monkeypatch.setattr(limits, "MAX_VIEWS", 11)
+    assert_refused(tmp_path, "lists 12 views, and the limit is 11")
+
+
+def test_too_many_frames_are_refused_before_any_is_read(tmp_path):
+    (tmp_path / "transforms.json").write_text(json.dumps({"frames": [{}] * 100_001}))
+    assert_refused(tmp_path, "100,001 views, and the limit is 100,000")
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "limit"),
+    [
+        (write_transforms, "transforms.json", limits.MAX_FILE_BYTES),
+        (write_colmap, "sparse/0/cameras.bin", limits.MAX_FILE_BYTES),
+        (write_colmap_text, "sparse/0/images.txt", limits.MAX_STREAMED_BYTES),
+        (write_scannet, "pose/0004.txt", limits.MAX_FILE_BYTES),
+        (write_spaces, "models.json", limits.MAX_FILE_BYTES),
+    ],
+)
+def test_a_file_past_the_limit(tmp_path, write, name, limit):
+    write(tmp_path, Scene())
+    os.truncate(tmp_path / name, limit + 1)  # sparse
+    assert_refused(tmp_path, f"{name}: has .* MB, and the limit")
+    (tmp_path / name).unlink()
+
+
 def test_counts_that_disagree(tmp_path):
     write_llff(tmp_path, Scene())
     (tmp_path / "images/0004.png").unlink()
@@ -79,7 +141,7 @@ def test_an_unlisted_colmap_camera(tmp_path):
     assert_refused(tmp_path, r"images\.txt: uses camera 7")
 
 
-@pytest.mark.parametrize("write", [write_transforms, write_colmap, write_llff])
+@pytest.mark.parametrize("write", [write_transforms, write_colmap, write_llff, write_spaces])
 @pytest.mark.parametrize("size", [(40, 32), (HEIGHT, WIDTH)])
 def test_another_aspect_ratio(tmp_path, write, size):
     write(tmp_path, Scene())
@@ -93,11 +155,11 @@ def test_a_size_that_the_principal_point_does_not_explain(tmp_path):
     assert_refused(tmp_path, r"intrinsic_color\.txt: the principal point.*36x24")
 
 
-@pytest.mark.parametrize("write", [write_transforms, write_blender, write_colmap, write_scannet])
+@layouts_but(write_llff)
 @pytest.mark.parametrize("left", [0, 1])
 def test_too_few_views(tmp_path, write, left):
     write(tmp_path, Scene())
-    for path in sorted(image_folder(tmp_path).iterdir())[left:]:
+    for path in image_files(tmp_path)[left:]:
         path.unlink()
     assert_refused(tmp_path, f"(?s)too few views: {left} of 12.*{12 - left} with no image file")
 

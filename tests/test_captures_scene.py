@@ -10,9 +10,11 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from radnerf_ns.common.captures import read_capture
+from radnerf_ns.common.captures.names import natural_key
 
 WIDTH, HEIGHT, FOCAL, COUNT = 48, 32, 40.0, 12
 TEST_VIEWS = [0, 8]
+MATRIX = np.array([[FOCAL, 0, WIDTH / 2, 0], [0, FOCAL, HEIGHT / 2, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
 def look_at_origin(position):
@@ -111,12 +113,59 @@ def write_llff(root, scene):
 
 def write_scannet(root, scene):
     scene.write_images(root / "color")
-    for folder in ("pose", "intrinsic"):
-        (root / folder).mkdir()
+    write_matrices(root / "pose", scene, scene.opencv)
+    (root / "intrinsic").mkdir()
+    np.savetxt(root / "intrinsic/intrinsic_color.txt", MATRIX)
+
+
+def write_matrices(folder, scene, matrices):
+    folder.mkdir()
+    for name, matrix in zip(scene.names, matrices, strict=True):
+        np.savetxt(folder / f"{name[:-4]}.txt", matrix)
+
+
+def write_nsvf(root, scene):
+    scene.write_images(root / "rgb")
+    write_matrices(root / "pose", scene, scene.opencv)
+    np.savetxt(root / "intrinsics.txt", MATRIX)
+    (root / "bbox.txt").write_text("-1 -1 -1 1 1 1 0.25")
+
+
+def write_scanned_object(root, scene):
+    scene.write_images(root / "rgb")
+    write_matrices(root / "pose", scene, scene.opencv.reshape(-1, 1, 16))
+    write_matrices(root / "intrinsics", scene, [MATRIX.reshape(1, 16)] * COUNT)
+
+
+def write_nerfpp(root, scene, test=TEST_VIEWS):
+    for split, absent in {"train": test, "test": set(range(COUNT)) - set(test)}.items():
+        write_scanned_object(root / split, scene)
+        for path in [path for i in absent for path in (root / split).glob(f"*/{scene.names[i][:-4]}.*")]:
+            path.unlink()
+    (root / "camera_path").mkdir()
+    write_matrices(root / "camera_path/pose", scene, scene.opencv)
+    write_matrices(root / "camera_path/intrinsics", scene, [MATRIX] * COUNT)
+
+
+def write_spaces(root, scene):
+    scene.write_images(root / "images")
+    lens = {"focal_length": FOCAL, "pixel_aspect_ratio": 1, "principal_point": [WIDTH / 2, HEIGHT / 2]}
+    views = []
     for name, c2w in zip(scene.names, scene.opencv, strict=True):
-        np.savetxt(root / "pose" / f"{name[:-4]}.txt", c2w)
-    matrix = [[FOCAL, 0, WIDTH / 2, 0], [0, FOCAL, HEIGHT / 2, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
-    np.savetxt(root / "intrinsic/intrinsic_color.txt", matrix)
+        turn = Rotation.from_matrix(c2w[:3, :3].T).as_rotvec() if np.isfinite(c2w).all() else np.full(3, np.nan)
+        pose = {"position": c2w[:3, 3].tolist(), "orientation": turn.tolist()}
+        views.append({**lens, **pose, "width": float(WIDTH), "height": HEIGHT, "relative_path": f"images/{name}"})
+    (root / "models.json").write_text(json.dumps([views[:4], views[4:]], indent=1))
+
+
+def write_realestate(root, scene, video="0a1b"):
+    scene.write_images(root / "frames" / video)
+    lines = ["https://example.com/watch?v=0"]
+    for name, c2w in zip(scene.names, scene.opencv, strict=True):
+        w2c = np.linalg.inv(c2w) if np.isfinite(c2w).all() else c2w
+        lines.append(" ".join(map(str, [name[:-4], FOCAL / WIDTH, FOCAL / HEIGHT, 0.5, 0.5, 0, 0, *w2c[:3].ravel()])))
+    (root / "cameras").mkdir(exist_ok=True)
+    (root / "cameras" / f"{video}.txt").write_text("\n".join(lines) + "\n")
 
 
 WRITERS = {
@@ -125,13 +174,32 @@ WRITERS = {
     write_colmap: "COLMAP",
     write_colmap_text: "COLMAP",
     write_llff: "LLFF",
+    write_nsvf: "NSVF",
+    write_scanned_object: "NSVF",
+    write_nerfpp: "NeRF++",
     write_scannet: "ScanNet",
+    write_spaces: "Spaces",
+    write_realestate: "RealEstate10K",
 }
 every_layout = pytest.mark.parametrize("write", WRITERS)
 
 
-def image_folder(root):
-    return root / "color" if (root / "color").exists() else root / "images"
+def layouts_but(*others):
+    return pytest.mark.parametrize("write", [write for write in WRITERS if write not in others])
+
+
+def capture_path(root):
+    """What names the capture that a writer has put in `root`."""
+    return root / "frames/0a1b" if (root / "frames").exists() else root
+
+
+def image_folders(root):
+    patterns = ("images", "color", "rgb", "*/rgb", "frames/*")
+    return [folder for pattern in patterns for folder in sorted(root.glob(pattern))]
+
+
+def image_files(root):
+    return sorted((path for folder in image_folders(root) for path in folder.iterdir()), key=lambda path: path.name)
 
 
 def edit_json(path, edit):
@@ -142,22 +210,24 @@ def edit_json(path, edit):
 
 def assert_scene(capture, indices=range(COUNT), test=TEST_VIEWS, scale=1.0, c2w=None):
     """The capture holds these views of the scene, each image with its own camera."""
-    assert [Image.open(view.image).convert("RGB").getpixel((0, 0)) for view in capture.views] == [
-        colour(i) for i in indices
-    ]
+    views = capture.views
+    if capture.layout == "NeRF++":  # its names start with the split
+        views = sorted(views, key=lambda view: natural_key(view.image.name))
+    assert [Image.open(view.image).convert("RGB").getpixel((0, 0)) for view in views] == [colour(i) for i in indices]
     expected = (Scene().c2w if c2w is None else c2w)[list(indices), :3]
-    np.testing.assert_allclose([view.c2w for view in capture.views], expected, rtol=0, atol=1e-7)
-    for view in capture.views:
+    np.testing.assert_allclose([view.c2w for view in views], expected, rtol=0, atol=1e-7)
+    for view in views:
         lens = view.lens
         expected = scale * np.array([WIDTH, HEIGHT, FOCAL, FOCAL, WIDTH / 2, HEIGHT / 2])
         np.testing.assert_allclose([*lens.size, lens.fx, lens.fy, lens.cx, lens.cy], expected)
-    assert [i for i, view in zip(indices, capture.views, strict=True) if view.role == "test"] == test
+    assert [i for i, view in zip(indices, views, strict=True) if view.role == "test"] == test
 
 
 @every_layout
 def test_each_layout_reads_back_as_the_scene(tmp_path, write):
     write(tmp_path, Scene())
-    capture = read_capture(tmp_path)
+    capture = read_capture(capture_path(tmp_path))
     assert_scene(capture)
     assert (capture.layout, capture.skipped, capture.notes) == (WRITERS[write], (), ())
-    assert [view.name for view in capture.views] == Scene().names
+    if write is not write_nerfpp:
+        assert [view.name for view in capture.views] == Scene().names

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from radnerf_ns.common.captures.files import parsing, read_text
 from radnerf_ns.common.captures.images import opened
 from radnerf_ns.common.captures.lens import Size, same_shape
+from radnerf_ns.common.captures.limits import check_pixels
 from radnerf_ns.common.errors import InputError
 
+ANNOTATION_SUFFIXES = (".png", ".npy", ".pgm", ".tif", ".tiff")
+LABEL_COUNT = 2**16
 UNLABELLED = -1
 SCANNET_TABLE = "scannetv2-labels.combined.tsv"
 SCANNET_CLASSES = {
@@ -20,6 +24,8 @@ SCANNET_CLASSES = {
     **{28: "shower curtain", 33: "toilet", 34: "sink", 36: "bathtub", 39: "other furniture"},
 }
 """The benchmark's classes, by their `nyu40id`."""
+_OTHER_SENSOR = 0.01
+"""Slack in the aspect ratio: ScanNet's colour and depth are 0.4% apart before any rounding."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Legend:
     classes: tuple[str, ...] = ()
     """A label is an index into these, unless `scannet_scene` is set."""
     ignore: int | None = None
-    """The label of pixels that have none. By default 255 or 65535, the greatest that the file can hold."""
+    """The label of pixels that have none. By default 255 and 65535, unless there are so many classes."""
     scannet_scene: Path | None = None
     """Labels are ids in ScanNet's table, which is in this folder or above it."""
     depth_unit: float | None = None
@@ -49,15 +55,15 @@ def read_depth(path: Path, size: Size, legend: Legend) -> np.ndarray:
 def read_labels(path: Path, size: Size, legend: Legend) -> np.ndarray:
     """Indices [height, width] into the legend's classes, or UNLABELLED."""
     values = _values(path, size, "labels")
+    if values.dtype.kind == "f":
+        values = np.where(np.isfinite(values), values, UNLABELLED)
     labels = values.astype(np.int64)
     if legend.scannet_scene:
-        classes = _scannet_classes(legend.scannet_scene)
-        return classes[labels.clip(0, len(classes) - 1)]
+        return _scannet_classes(_scannet_table(legend.scannet_scene))[labels.clip(0, LABEL_COUNT)]
     count = len(legend.classes)
-    ignored = (
-        labels == legend.ignore if legend.ignore is not None else np.isin(labels, (255, 65535)) & (labels >= count)
-    )
-    if (unknown := labels[~ignored & ((labels < 0) | (labels >= count) | (labels != values))]).size:
+    ignore = [label for label in (255, 65535) if label >= count] if legend.ignore is None else [legend.ignore]
+    ignored = np.isin(values, [UNLABELLED, *ignore])
+    if (unknown := values[~ignored & ((labels < 0) | (labels >= count) | (labels != values))]).size:
         raise InputError(
             f'{path}: has the label {unknown[0]}, but the capture names {count} classes. List them all under "classes" '
             'in transforms.json, or give that value as "ignore_label".'
@@ -77,17 +83,15 @@ def _values(path: Path, size: Size, what: str) -> np.ndarray:
     """The stored numbers. Those of a palette image are its indices."""
     if path.suffix.lower() == ".npy":
         with parsing(path, f"an array of {what}"):
-            values = np.load(path).squeeze()
+            values = np.asarray(np.load(path, mmap_mode="r")).squeeze()
+        check_pixels(path, values.size)
     else:
-        with opened(path) as image:
-            if image.format == "JPEG":
-                raise InputError(f"{path}: JPEG changes the values of {what}. Save the original as a PNG.")
-            values = np.asarray(image.getchannel(0) if image.mode in ("LA", "PA") else image)
+        values = _image_values(path, what)
     if values.ndim == 3 and values.shape[2] in (3, 4) and (values[..., :3] == values[..., :1]).all():
         values = values[..., 0]
-    if values.ndim != 2 or values.dtype.kind not in "biuf":
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise InputError(f"{path}: must hold one number for each pixel, and not colours. Save {what} as grey values.")
-    if not same_shape((values.shape[1], values.shape[0]), size):
+    if not same_shape((values.shape[1], values.shape[0]), size, _OTHER_SENSOR):
         raise InputError(
             f"{path}: is {values.shape[1]}x{values.shape[0]}, another aspect ratio than its photograph's "
             f"{size[0]}x{size[1]}. It must cover the same field."
@@ -95,14 +99,35 @@ def _values(path: Path, size: Size, what: str) -> np.ndarray:
     return resize_nearest(values, size)
 
 
-@lru_cache(maxsize=256)
-def _scannet_classes(scene: Path) -> np.ndarray:
-    """The class of each id. The last entry stands for ids that the table does not have."""
-    table = next((file for folder in (scene, *scene.parents[:3]) if (file := folder / SCANNET_TABLE).is_file()), None)
-    if table is None:
-        raise InputError(f"{scene}: its labels need ScanNet's {SCANNET_TABLE}. Put that file beside the scenes.")
+def _image_values(path: Path, what: str) -> np.ndarray:
+    with opened(path) as image:
+        if image.format in ("JPEG", "MPO"):
+            raise InputError(f"{path}: JPEG changes the values of {what}. Save the original as a PNG.")
+        values = np.asarray(image)
+        if values.ndim == 2:
+            return values
+        # Of several channels, Pillow keeps only the top 8 bits.
+        return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
+
+
+def _scannet_table(scene: Path) -> Path:
+    for folder in (scene, *scene.parents[:3]):
+        if (table := folder / SCANNET_TABLE).is_file():
+            return table
+    raise InputError(f"{scene}: its labels need ScanNet's {SCANNET_TABLE}. Put that file beside the scenes.")
+
+
+@lru_cache(maxsize=8)
+def _scannet_classes(table: Path) -> np.ndarray:
+    """The class of each id. The last entry stands for ids that no PNG can hold."""
     indices = {nyu40: index for index, nyu40 in enumerate(SCANNET_CLASSES)}
-    with parsing(table, "a table with the columns id and nyu40id"):
-        rows = csv.DictReader(read_text(table).splitlines(), delimiter="\t")
-        known = {int(row["id"]): indices.get(int(row["nyu40id"] or 0), UNLABELLED) for row in rows if row["id"]}
-        return np.array([known.get(number, UNLABELLED) for number in range(max(known) + 2)])
+    classes = np.full(LABEL_COUNT + 1, UNLABELLED)
+    with parsing(table, "a tab-separated table with the columns id and nyu40id"):
+        rows = csv.DictReader(read_text(table).lower().splitlines(), delimiter="\t")
+        rows.fieldnames = [name.strip() for name in rows.fieldnames or ()]
+        for row in rows:
+            if row["id"].strip():
+                classes[int(float(row["id"]))] = indices.get(int(float(row["nyu40id"] or 0)), UNLABELLED)
+        if classes.max() == UNLABELLED:
+            raise ValueError("it lists none of the 20 classes")
+    return classes

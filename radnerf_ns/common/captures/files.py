@@ -1,13 +1,18 @@
 """Reading a capture's small files, and listing its folders."""
 
+import json
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from radnerf_ns.common.captures.lens import LensError
+from radnerf_ns.common.captures.limits import check_file_size
 from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
 from radnerf_ns.common.errors import InputError
+
+_FROM_BAD_CONTENT = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError, struct.error)
 
 
 @contextmanager
@@ -17,7 +22,7 @@ def parsing(where: Path | str, expected: str) -> Iterator[None]:
         yield
     except LensError as error:
         raise InputError(f"{where}: {error}") from None
-    except (OSError, EOFError, ValueError, TypeError, LookupError, ArithmeticError, struct.error) as error:
+    except (OSError, EOFError, *_FROM_BAD_CONTENT) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"{where}: cannot be read as {expected} ({cause}). Mend it, or copy or export it again."
@@ -26,7 +31,14 @@ def parsing(where: Path | str, expected: str) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     """UTF-8, with or without a byte-order mark."""
+    check_file_size(path)
     return path.read_text(encoding="utf-8-sig")
+
+
+def read_json(path: Path) -> Any:
+    """In any Unicode encoding."""
+    check_file_size(path)
+    return json.loads(path.read_bytes())
 
 
 def visible(folder: Path) -> list[Path]:

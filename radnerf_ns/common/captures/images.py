@@ -1,5 +1,6 @@
 """Image files: their size from the header, and their pixels at a camera's size."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,19 +8,26 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from radnerf_ns.common.captures.lens import Size, same_shape
+from radnerf_ns.common.captures.limits import MAX_IMAGE_PIXELS, check_pixels
 from radnerf_ns.common.errors import InputError
 
+if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit warns of a 108-megapixel photograph and refuses one of 200
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_IMAGE_PIXELS)
+
 _LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
-_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+_QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
+"""The EXIF orientations that swap width and height, with the direction of rows and of columns after the swap."""
+_DRAFT_PIXELS = 1_000_000
+"""Smaller JPEGs decode quickly, so they keep the exact mean by area."""
 
 
 def checked_size(path: Path, calibrated: Size | None = None) -> Size:
     """The size of a whole image of the calibration's shape. Decodes only a file that does not end as it should."""
     with opened(path) as image, path.open("rb") as file:
-        size = image.size[::-1] if calibrated and _must_turn(image, path, calibrated) else image.size
+        size = image.size[::-1] if calibrated and _turn(image, path, calibrated) else image.size
         file.seek(-8, os.SEEK_END)
         if not file.read().endswith(_LAST_BYTES):
             image.draft(None, (1, 1))
@@ -29,8 +37,43 @@ def checked_size(path: Path, calibrated: Size | None = None) -> Size:
 
 def read_rgba(path: Path, size: Size) -> np.ndarray:
     """uint8 [height, width, 4] with straight alpha, resized by area."""
-    with opened(path) as stored:
-        rgba = _as_rgba(_upright(stored, path, size))
+    with opened(path) as image:
+        turn = _turn(image, path, size)
+        stored_size = size[::-1] if turn else size
+        if extent := _draft(image, stored_size):
+            return _turned(_resized_from(_as_rgba(image), extent, stored_size), turn)
+        return _turned(_resized(_as_rgba(image), stored_size), turn)
+
+
+def read_mask(path: Path, size: Size) -> np.ndarray:
+    """bool [height, width]: False where any part of the pixel is black or transparent in the file."""
+    with opened(path) as image:
+        turn = _turn(image, path, size)
+        if image.mode.startswith("I"):
+            keep = np.asarray(image) > 0
+        else:
+            rgba = _as_rgba(image)
+            black = 127 if image.format == "JPEG" else 0  # JPEG rings around edges
+            keep = (rgba[..., :3].max(axis=-1) > black) & (rgba[..., 3] > 0)
+    return cv2.resize(_turned(keep, turn).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """An image within the size limit. Whatever fails in decoding it becomes an `InputError` that names it."""
+    try:
+        with Image.open(path) as image:
+            check_pixels(path, image.width * image.height)
+            yield image
+    except Image.DecompressionBombError:
+        check_pixels(path, math.inf)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(
+            f"{path}: cannot be read as an image ({error}). Copy it again, convert it to JPEG or PNG, or remove it."
+        ) from None
+
+
+def _resized(rgba: np.ndarray, size: Size) -> np.ndarray:
     if rgba.shape[1::-1] == size:
         return rgba
     if rgba[..., 3].min() == 255:
@@ -43,46 +86,41 @@ def read_rgba(path: Path, size: Size) -> np.ndarray:
     return resized.round().astype(np.uint8)
 
 
-def read_mask(path: Path, size: Size) -> np.ndarray:
-    """bool [height, width]: False where any part of the pixel is black or transparent in the file."""
-    with opened(path) as stored:
-        image = _upright(stored, path, size)
-        if image.mode.startswith("I"):
-            keep = np.asarray(image) > 0
-        else:
-            rgba = _as_rgba(image)
-            black = 127 if stored.format == "JPEG" else 0  # JPEG rings around edges
-            keep = (rgba[..., :3].max(axis=-1) > black) & (rgba[..., 3] > 0)
-    return cv2.resize(keep.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
+def _draft(image: Image.Image, size: Size) -> tuple[float, float] | None:
+    """Has a large JPEG decode at 1/2, 1/4 or 1/8 of its size if that is enough. Returns its extent in those pixels."""
+    if image.width * image.height < _DRAFT_PIXELS:
+        return None
+    # Half of an odd side is rounded up, which Pillow would take for more than half.
+    drafted = image.draft(None, (max(size[0] - 1, 1), max(size[1] - 1, 1)))
+    return drafted[1][2:] if drafted else None
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path}: cannot be read as an image ({error}). Copy it again, convert it to JPEG or PNG, or remove it."
-        ) from None
+def _resized_from(pixels: np.ndarray, extent: tuple[float, float], size: Size) -> np.ndarray:
+    """A draft's last row and column reach past the photograph's edge, so the scale comes from the extent."""
+    if extent == size:
+        return pixels
+    x, y = size[0] / extent[0], size[1] / extent[1]
+    if math.dist(extent, size) < 2:  # cv2.resize would only copy, and at this scale linear is the mean by area
+        matrix = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]])
+        return cv2.warpAffine(pixels, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(pixels, None, fx=x, fy=y, interpolation=cv2.INTER_AREA)[: size[1], : size[0]]
 
 
-def _must_turn(image: Image.Image, path: Path, calibrated: Size) -> bool:
+def _turn(image: Image.Image, path: Path, calibrated: Size) -> tuple[int, int] | None:
     """Some tools calibrate the stored pixels and some apply EXIF rotation first: the calibration's shape tells."""
     if same_shape(image.size, calibrated):
-        return False
-    if same_shape(image.size, calibrated[::-1]) and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-        return True
+        return None
+    turn = _QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if turn and same_shape(image.size, calibrated[::-1]):
+        return turn
     raise InputError(
         f"{path}: is {image.width}x{image.height}, but its camera is {calibrated[0]}x{calibrated[1]}, another aspect "
         "ratio. It was cropped or turned after calibration: use the original, or calibrate again."
     )
 
 
-def _upright(image: Image.Image, path: Path, size: Size) -> Image.Image:
-    if _must_turn(image, path, size):
-        ImageOps.exif_transpose(image, in_place=True)
-    return image
+def _turned(pixels: np.ndarray, turn: tuple[int, int] | None) -> np.ndarray:
+    return np.ascontiguousarray(pixels.swapaxes(0, 1)[:: turn[0], :: turn[1]] if turn else pixels)
 
 
 def _as_rgba(image: Image.Image) -> np.ndarray:

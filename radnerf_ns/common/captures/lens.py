@@ -71,10 +71,10 @@ def distortion_of_model(model: str, terms: Mapping[str, float]) -> tuple[tuple[f
     return tuple(float(terms.get(name, 0.0)) for name in DISTORTION_TERMS), PROJECTIONS[model]
 
 
-def same_shape(a: Size, b: Size) -> bool:
+def same_shape(a: Size, b: Size, slack: float = 0) -> bool:
     """Whether one size can be the other resized, allowing a pixel of rounding on each side or half a percent."""
     tolerance = max(0.005, 1 / min(a[0], b[0]) + 1 / min(a[1], b[1]))
-    return abs(math.log(a[0] * b[1] / (a[1] * b[0]))) <= tolerance
+    return abs(math.log(a[0] * b[1] / (a[1] * b[0]))) <= tolerance + slack
 
 
 def calibrated_size(image: Size, cx: float, cy: float, usual: tuple[Size, ...] = ()) -> Size:

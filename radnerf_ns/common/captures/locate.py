@@ -25,7 +25,7 @@ def locate_images(root: Path, listed: Sequence[str], *, renamed: bool = True) ->
     for path in paths:
         names[path.parent].append(path.name)
     found = {
-        folder: _files_in(root / folder, wanted)
+        folder: files_in(root / folder, wanted)
         or _search(root, folder, wanted, required=max(_telling_parts(folder, names), 0 if renamed else 1))
         for folder, wanted in names.items()
     }
@@ -43,7 +43,7 @@ def holds_photographs(folder_name: str) -> bool:
     return not _NOT_PHOTOGRAPHS.search(folder_name)
 
 
-def _files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
+def files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
     """The wanted files that this folder holds, by their exact name or else by another spelling."""
     found = {name: folder / name for name in wanted if (folder / name).is_file()}
     if len(found) < len(wanted):
@@ -66,7 +66,7 @@ def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int)
         alike = _shared_ending(parts, listed.parts)
         if alike < required or not all(map(holds_photographs, parts[: len(parts) - alike])):
             continue
-        if found := _files_in(folder, wanted):
+        if found := files_in(folder, wanted):
             reduction = max((split_reduction(part)[1] for part in parts), default=1)
             ranked[alike, -len(parts), -reduction, len(found)].append((folder, found))
     if not ranked:

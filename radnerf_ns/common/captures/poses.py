@@ -20,6 +20,12 @@ def opengl_from_opencv(c2w: np.ndarray) -> np.ndarray:
     return c2w * [1, -1, -1, 1]
 
 
+def opengl_from_opencv_w2c(rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
+    """[3, 4] camera-to-world, from a world-to-camera rotation [3, 3] and translation [3] with OpenCV axes."""
+    with np.errstate(invalid="ignore"):  # a pose that is not finite is skipped later
+        return opengl_from_opencv(np.column_stack([rotation.T, -rotation.T @ translation]))
+
+
 def with_unit_axes(c2w: np.ndarray) -> np.ndarray | None:
     """[3, 4] without the scale that some exporters leave in it. None for what trackers write when they are lost."""
     if not np.isfinite(c2w).all() or np.linalg.det(c2w[:, :3]) == 0:

@@ -11,6 +11,7 @@ from radnerf_ns.common.captures.files import parsing
 from radnerf_ns.common.captures.images import checked_size
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.lens import Lens
+from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.names import a_few, natural_key
 from radnerf_ns.common.captures.poses import with_unit_axes
 from radnerf_ns.common.captures.records import Capture, Frame, Listing, Skipped, View
@@ -25,8 +26,9 @@ class NoCaptureError(InputError):
 
 
 def read_capture(path: Path | str) -> Capture:
-    """Reads the cameras of a capture, given its folder or its JSON file. Of the images it reads only headers."""
+    """Reads the cameras of a capture, given its folder or its file of poses. Of the images it reads only headers."""
     layout, listing = _recognise(Path(path).expanduser().resolve())
+    check_view_count(listing.source, len(listing.frames))
     frames, skipped = _usable(listing)
     notes = (*_summarise(skipped), *listing.notes)
     if len(frames) < MIN_VIEWS:

@@ -5,10 +5,32 @@ what they say. To add a layout, write its reader and name it here.
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from radnerf_ns.common.captures.layouts import blender, colmap, llff, scannet, transforms
+from radnerf_ns.common.captures.layouts import (
+    blender,
+    colmap,
+    llff,
+    nerfpp,
+    nsvf,
+    realestate,
+    scannet,
+    spaces,
+    transforms,
+)
 from radnerf_ns.common.captures.records import Listing
+from radnerf_ns.common.errors import InputError
+
+
+def _is_capture(path: Path) -> bool:
+    """Whether a layout's files are there with their images, or are there but damaged."""
+    try:
+        listings = filter(None, (read(path) for read in LAYOUTS.values()))
+        return any(frame.image for listing in listings for frame in listing.frames)
+    except InputError:
+        return True
+
 
 # In order of preference: `ns-process-data` leaves a COLMAP model beside its JSON, and LLFF's poses drop distortion.
 LAYOUTS: dict[str, Callable[[Path], Listing | None]] = {
@@ -16,5 +38,9 @@ LAYOUTS: dict[str, Callable[[Path], Listing | None]] = {
     "Blender": blender.read,
     "COLMAP": colmap.read,
     "LLFF": llff.read,
+    "NSVF": nsvf.read,
+    "NeRF++": partial(nerfpp.read, is_capture=_is_capture),
     "ScanNet": scannet.read,
+    "Spaces": spaces.read,
+    "RealEstate10K": realestate.read,
 }

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from nerfstudio.data.utils.colmap_parsing_utils import qvec2rotmat
 
-from radnerf_ns.common.captures.files import first_existing, parsing
+from radnerf_ns.common.captures.files import first_existing, list_files, parsing, visible
 from radnerf_ns.common.captures.layouts.colmap_files import ImageRecord, read_cameras, read_images
 from radnerf_ns.common.captures.lens import Lens, Size, distortion_of_model, unsupported_model
-from radnerf_ns.common.captures.locate import locate_images
+from radnerf_ns.common.captures.locate import holds_photographs, locate_images
 from radnerf_ns.common.captures.names import as_path
-from radnerf_ns.common.captures.poses import opengl_from_opencv
+from radnerf_ns.common.captures.poses import opengl_from_opencv_w2c
 from radnerf_ns.common.captures.records import Frame, Listing
 from radnerf_ns.common.errors import InputError
 
@@ -33,7 +33,7 @@ _PARAMETERS = {
 def read(path: Path) -> Listing | None:
     """Lists the registered images of the first model."""
     models = [f"{folder}/cameras{suffix}" for folder in _MODEL_FOLDERS for suffix in (".bin", ".txt")]
-    if (cameras_file := first_existing(path, *models)) is None:
+    if (cameras_file := first_existing(path, *models)) is None or _is_of_a_scene_inside(cameras_file, path):
         return None
     images_file = cameras_file.with_stem("images")
     with parsing(images_file, "COLMAP's list of images"):
@@ -55,6 +55,14 @@ def read(path: Path) -> Listing | None:
     return Listing(images_file, frames)
 
 
+def _is_of_a_scene_inside(model: Path, root: Path) -> bool:
+    """Whether `sparse` or `colmap` is the name of a scene, with photographs of its own, in a folder of scenes."""
+    if any(map(list_files, root.glob("[Ii]mages*"))):
+        return False
+    inside = [entry for folder in model.relative_to(root).parents[:-1] for entry in visible(root / folder)]
+    return any(entry.name == "images" or (holds_photographs(entry.name) and list_files(entry)) for entry in inside)
+
+
 def _lens(model: str, size: Size, values: list[float]) -> Lens:
     if model not in _PARAMETERS:
         raise unsupported_model(model)
@@ -70,8 +78,7 @@ def _lens(model: str, size: Size, values: list[float]) -> Lens:
 def _c2w(record: ImageRecord) -> np.ndarray:
     wxyz, translation = np.array(record.w2c[:4]), np.array(record.w2c[4:])
     with np.errstate(invalid="ignore"):  # a pose that is not finite is skipped later
-        rotation = qvec2rotmat(wxyz / np.linalg.norm(wxyz)).T
-        return opengl_from_opencv(np.column_stack([rotation, -rotation @ translation]))
+        return opengl_from_opencv_w2c(qvec2rotmat(wxyz / np.linalg.norm(wxyz)), translation)
 
 
 def _masks(root: Path, names: list[str]) -> list[Path | None]:

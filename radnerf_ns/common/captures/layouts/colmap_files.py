@@ -13,6 +13,7 @@ from nerfstudio.data.utils.colmap_parsing_utils import read_cameras_binary
 
 from radnerf_ns.common.captures.files import read_text
 from radnerf_ns.common.captures.lens import Size, unsupported_model
+from radnerf_ns.common.captures.limits import MAX_STREAMED_BYTES, check_file_size, check_view_count
 
 _POINT_BYTES = 24  # x, y and the id of a 3D point
 
@@ -28,8 +29,9 @@ class ImageRecord(NamedTuple):
 
 def read_cameras(path: Path) -> dict[int, tuple[str, Size, list[float]]]:
     """Each camera's model, size and parameters, by its id."""
+    check_file_size(path)
     if path.suffix == ".txt":
-        rows = [line.split() for line in _data_lines(read_text(path))]
+        rows = [row for line in read_text(path).splitlines() if (row := line.split()) and not row[0].startswith("#")]
         return {int(row[0]): (row[1], (int(row[2]), int(row[3])), list(map(float, row[4:]))) for row in rows}
     try:
         cameras = read_cameras_binary(path)
@@ -40,10 +42,13 @@ def read_cameras(path: Path) -> dict[int, tuple[str, Size, list[float]]]:
 
 def read_images(path: Path) -> list[ImageRecord]:
     """The registered images, without their points."""
+    check_file_size(path, MAX_STREAMED_BYTES)
     if path.suffix == ".txt":
-        return _images_from_text(read_text(path))
+        return _images_from_text(path)
     with path.open("rb") as file:
-        records = [_next_image(file) for _ in range(*_unpack(file, "<Q"))]
+        (count,) = _unpack(file, "<Q")
+        check_view_count(path, count)
+        records = [_next_image(file) for _ in range(count)]
         if file.tell() > path.stat().st_size:
             raise EOFError("it is truncated")
     return records
@@ -63,21 +68,27 @@ def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
     return struct.unpack(layout, data)
 
 
-def _images_from_text(text: str) -> list[ImageRecord]:
-    # A line of points is told by its content, since editors drop the empty ones.
-    records = []
-    for line in _data_lines(text):
-        if line[-1].isdigit() and len(line.split()) % 3 == 0:
-            continue
-        fields = line.split(maxsplit=9)
-        if len(fields) < 10 or not fields[0].isdigit():
-            raise ValueError(f"the line that starts {line[:40]!r} is cut short or malformed")
-        records.append(ImageRecord(fields[9], int(fields[8]), list(map(float, fields[1:8]))))
-    stated = re.search(r"# Number of images: ([0-9]+)", text)
-    if stated and len(records) < int(stated[1]):
-        raise ValueError(f"its header counts {stated[1]} images, but it lists {len(records)}")
+def _images_from_text(path: Path) -> list[ImageRecord]:
+    records, stated = [], 0
+    with path.open(encoding="utf-8-sig") as file:
+        for line in filter(None, map(str.strip, file)):
+            if header := re.match(r"# Number of images: ([0-9]+)", line):
+                stated = int(header[1])
+            elif not line.startswith("#") and not _is_points(line):
+                records.append(_image_from_line(line))
+            check_view_count(path, max(stated, len(records)))
+    if len(records) < stated:
+        raise ValueError(f"its header counts {stated} images, but it lists {len(records)}")
     return records
 
 
-def _data_lines(text: str) -> list[str]:
-    return [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+def _is_points(line: str) -> bool:
+    """Told by content and not by place, since editors drop the empty ones."""
+    return line[-1].isdigit() and len(line.split()) % 3 == 0
+
+
+def _image_from_line(line: str) -> ImageRecord:
+    fields = line.split(maxsplit=9)
+    if len(fields) < 10 or not fields[0].isdigit():
+        raise ValueError(f"the line that starts {line[:40]!r} is cut short or malformed")
+    return ImageRecord(fields[9], int(fields[8]), list(map(float, fields[1:8])))

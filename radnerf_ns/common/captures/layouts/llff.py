@@ -6,6 +6,7 @@ import numpy as np
 
 from radnerf_ns.common.captures.files import list_files, parsing, visible
 from radnerf_ns.common.captures.lens import Lens
+from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.locate import holds_photographs, split_reduction
 from radnerf_ns.common.captures.names import natural_key
 from radnerf_ns.common.captures.records import Frame, Listing
@@ -18,9 +19,11 @@ def read(path: Path) -> Listing | None:
     if not source.is_file():
         return None
     with parsing(source, "an array with 17 columns"):
-        table = np.load(source).astype(np.float64)
+        table = np.load(source, mmap_mode="r")
         if table.shape[1:] != (17,):
             raise ValueError(f"its shape is {table.shape}")
+        check_view_count(source, len(table))
+        table = np.array(table, np.float64)
         rows = table[:, :15].reshape(-1, 3, 5)  # columns: down, right, backward, position, (height, width, focal)
         images, notes = _in_row_order(_images(source, len(rows)), rows[:, :, 3])
         frames = [_frame(row, image) for row, image in zip(rows, images, strict=True)]

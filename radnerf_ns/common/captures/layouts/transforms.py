@@ -1,16 +1,15 @@
 """`transforms.json`, as nerfstudio and instant-ngp write it."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from radnerf_ns.common.captures.annotations import Legend
-from radnerf_ns.common.captures.files import parsing, read_text
+from radnerf_ns.common.captures.files import parsing, read_json
+from radnerf_ns.common.captures.layouts.spaces import SPACES_FILE
+from radnerf_ns.common.captures.layouts.transforms_annotations import Entry, with_annotations
 from radnerf_ns.common.captures.lens import (
     DISTORTION_TERMS,
     Lens,
@@ -19,6 +18,7 @@ from radnerf_ns.common.captures.lens import (
     calibrated_size,
     distortion_of_model,
 )
+from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.locate import locate_images
 from radnerf_ns.common.captures.names import a_few, match_names
 from radnerf_ns.common.captures.poses import as_pose
@@ -26,47 +26,15 @@ from radnerf_ns.common.captures.records import Frame, Listing, Role
 from radnerf_ns.common.errors import InputError
 
 BLENDER_FILES = ("transforms_train.json", "transforms_test.json", "transforms_val.json")
-_DEPTH_KEYS = ("depth_file_path", "depth_path")  # nerfstudio's and instant-ngp's
-
-Entry = Mapping[str, Any]
-"""A frame's keys, over those at the top of its file."""
 
 
 def read(path: Path) -> Listing | None:
     """Lists a folder's `transforms.json`, or a JSON file of any name."""
     source = path if path.suffix.lower() == ".json" else path / "transforms.json"
-    if not source.is_file() or source.name in BLENDER_FILES:
+    if not source.is_file() or source.name in (*BLENDER_FILES, SPACES_FILE):
         return None
     (entries,), (frames,) = read_frames([source])
-    depths, labels = (_annotations(source, entries, keys) for keys in (_DEPTH_KEYS, ("label_file_path",)))
-    frames = [
-        replace(frame, depth=depth, labels=label)
-        for frame, (_, depth), (_, label) in zip(frames, depths, labels, strict=True)
-    ]
-    absent = [listed for listed, found in depths + labels if listed and not found]
-    notes = (f"Left out {len(absent)} depth or label files that are listed but absent ({a_few(absent)})",) * bool(
-        absent
-    )
-    return Listing(source, frames, notes, legend=_legend(source, entries[0] if entries else {}))
-
-
-def _annotations(source: Path, entries: list[Entry], keys: tuple[str, ...]) -> list[tuple[str, Path | None]]:
-    """Each frame's listed path under one of these keys, or "", and that file."""
-    listed = [next((str(entry[key]) for key in keys if entry.get(key)), "") for entry in entries]
-    wanted = [path for path in listed if path]
-    found = dict(zip(wanted, locate_images(source.parent, wanted, renamed=False), strict=True))
-    return [(path, found.get(path)) for path in listed]
-
-
-def _legend(source: Path, entry: Entry) -> Legend:
-    with parsing(source, "classes, ignore_label and depth_unit_scale_factor"):
-        classes, ignore = entry.get("classes", ()), entry.get("ignore_label")
-        if isinstance(classes, dict):  # names by label, or labels by name
-            by_label = all(str(key).isdigit() for key in classes)
-            names = {int(key if by_label else value): value if by_label else key for key, value in classes.items()}
-            classes = [names.get(label, "") for label in range(min(max(names, default=-1) + 1, 2**16))]
-        unit = entry.get("depth_unit_scale_factor", entry.get("integer_depth_scale"))
-        return Legend(tuple(map(str, classes)), ignore if ignore is None else int(ignore), None, unit and float(unit))
+    return with_annotations(Listing(source, frames), entries)
 
 
 def read_frames(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[list[Frame]]]:
@@ -84,7 +52,8 @@ def read_frames(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[list[F
 
 def _entries(source: Path) -> list[Entry]:
     with parsing(source, "JSON with a list of frames"):
-        top = json.loads(read_text(source))
+        top = read_json(source)
+        check_view_count(source, len(top["frames"]))
         entries = [{**top, **frame, "file_path": str(frame["file_path"])} for frame in top["frames"]]
         return [{key: value for key, value in entry.items() if value is not None} for entry in entries]
 
