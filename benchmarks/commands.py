@@ -10,6 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 from typing import Any
 
+Row = tuple[str, str, bool | None]
+"""What was measured, the result, and whether it passed, if it is a check."""
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -40,11 +43,11 @@ def module(name: str) -> list[object]:
     return [sys.executable, "-m", name]
 
 
-def train(capture: Path, folder: Path, name: str, *options: object) -> tuple[Path, Finished]:
-    """`ns-train rad-nerf` into `folder`. Returns the run's config.yml too."""
+def train(capture: Path, folder: Path, name: str, *options: object, method: str = "rad-nerf") -> tuple[Path, Finished]:
+    """`ns-train` into `folder`. Returns the run's config.yml too."""
     place = "--output-dir", folder, "--experiment-name", name, "--timestamp", "run"
-    finished = run([*module("nerfstudio.scripts.train"), "rad-nerf", "--data", capture, *place, *options])
-    return folder / name / "rad-nerf" / "run" / "config.yml", finished
+    finished = run([*module("nerfstudio.scripts.train"), method, "--data", capture, *place, *options])
+    return folder / name / method / "run" / "config.yml", finished
 
 
 def evaluate(config: Path, environment: Mapping[str, str] | None = None) -> tuple[dict[str, float], Finished]:

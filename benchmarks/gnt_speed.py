@@ -64,17 +64,17 @@ def measure(capture: Path, preset: Preset, rays: int, device: str) -> dict[str, 
         renderer.forget()
         render(1)
 
-    before = _peak_megabytes(device)
+    before = peak_megabytes(device)
     step = seconds_each(lambda step: pipeline.train_step(step, 0), range(2))
     return {
         "step_s": step,
-        "step_mb_a_ray": (_peak_megabytes(device) - before) / rays,
+        "step_mb_a_ray": (peak_megabytes(device) - before) / rays,
         "encode_s": seconds_each(encode, range(2)),
         "render_s": seconds_each(render, [rays] * 2),
     }
 
 
-def _peak_megabytes(device: str) -> float:
+def peak_megabytes(device: str) -> float:
     if device == "cuda":
         return torch.cuda.max_memory_allocated() / 1e6
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6

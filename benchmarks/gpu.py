@@ -15,17 +15,16 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from benchmarks import agreement, commands
+from benchmarks import agreement, commands, gnt_gpu
+from benchmarks.commands import Row
 from benchmarks.timing import frame_seconds, seconds_each
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.synth import write_scene
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.pipeline import RadNerfPipelineConfig
 
-Row = tuple[str, str, bool | None]
-"""What was measured, the result, and whether it passed, if it is a check."""
-
 _RAYS, _SAMPLES, _LOG2_ROWS, _FRAME = 8192, 32, 19, 800
+_LIVES = {"rad-nerf": (100, 1000), "nerf-pretrain-small": (5, 300)}
 _SETTLING_STEPS = 300
 """Steps before timing: an untrained field has nothing to skip."""
 
@@ -55,9 +54,11 @@ def _measure(captures: tuple[Path, ...], seconds: float, folder: Path) -> Iterat
     captures = captures or (folder / "procedural",)
     yield from _kernels(backends)
     yield from _speed(captures[0], [*backends, "torch"])
+    yield from gnt_gpu.rows(folder, "cuda")
     configs = [commands.train(path, folder, str(i), "--max-seconds", seconds)[0] for i, path in enumerate(captures)]
     with ThreadPoolExecutor() as pool:  # nothing from here on is timed
-        checks = pool.map(list[Row], (_life_of_a_run(folder / "procedural", folder), _sanitizer()))
+        lives = [_life_of_a_run(folder / "procedural", folder, *recipe) for recipe in _LIVES.items()]
+        checks = pool.map(list[Row], (*lives, _sanitizer()))
         for capture, (scores, _) in zip(captures, pool.map(commands.evaluate, configs), strict=True):
             yield f"{capture.name} after {seconds:g} s", f"{scores['psnr']:.2f} dB", None
         for rows in checks:
@@ -81,15 +82,19 @@ def _sanitizer() -> Iterator[Row]:
     yield "compute-sanitizer memcheck", summary.strip("= "), summary.endswith(" 0 errors")
 
 
-def _life_of_a_run(capture: Path, folder: Path) -> Iterator[Row]:
-    first, _ = commands.train(capture, folder, "first", "--max-num-iterations", 100)
-    resume = "--load-dir", first.parent / "nerfstudio_models"
-    second, _ = commands.train(capture, folder, "second", "--max-num-iterations", 1000, *resume)
+def _life_of_a_run(capture: Path, folder: Path, method: str, steps: tuple[int, int]) -> Iterator[Row]:
+    first, _ = commands.train(capture, folder, "first", "--max-num-iterations", steps[0], method=method)
+    resume = "--max-num-iterations", steps[1], "--load-dir", first.parent
+    second, _ = commands.train(capture, folder, "second", *resume, method=method)
     with ThreadPoolExecutor() as pool:
         results = pool.map(commands.evaluate, (first, second, second), (None, None, {"CUDA_VISIBLE_DEVICES": ""}))
         before, after, on_cpu = (scores["psnr"] for scores, _ in results)
-    yield "100 steps, then resumed to 1,000", f"{before:.2f} dB, then {after:.2f} dB", after > before + 1
-    yield "the same run opened on the CPU", f"{on_cpu - after:+.4f} dB", abs(on_cpu - after) <= 0.05
+    yield (
+        f"{method}: {steps[0]} steps, resumed to {steps[1]}",
+        f"{before:.2f} dB, then {after:.2f} dB",
+        after > before + 1,
+    )
+    yield f"{method}: the same run on the CPU", f"{on_cpu - after:+.4f} dB", abs(on_cpu - after) <= 0.05
 
 
 def _speed(capture: Path, backends: list[BackendName]) -> Iterator[Row]:

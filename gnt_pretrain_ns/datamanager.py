@@ -53,7 +53,7 @@ class CorpusDataManager(CaptureDataManager):
         self.options = config
         split = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
         task = TASKS.get(config.task)
-        self.corpus = Corpus(config.data, config, split, task and (lambda scene: bool(task.training_views(scene))))
+        self.corpus = Corpus(config.data, config, split, task.training_views if task else None)
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
         downscale = self._downscale(self.corpus.scene(self.active))
         active = replace(config, data=self.active.path, dataparser=replace(config.dataparser), downscale=downscale)

@@ -44,6 +44,7 @@ class LearningConfig:
     task_weight: float = 0.02
     """Weight of the task's loss."""
     is_pretrained: Suppress[bool] = False
+    """Whether the run starts from trained weights, which lowers the default rates."""
 
 
 class Learner:
@@ -89,7 +90,8 @@ class Learner:
                 network.encode(as_images(batch.source_pixels, device)), projector, rays, self.counts
             )
 
-        cut, totals = _GraphCut(), defaultdict(lambda: torch.zeros((), device=device))
+        cut = _GraphCut()
+        totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         shared = context.map_tensors(cut)
         size = rays_at_once(network.config, self.counts, len(batch.sources), device)
         for start in range(0, len(rays), size):
@@ -136,4 +138,5 @@ class _GraphCut:
         """Together with losses that were taken before the cut."""
         reached = [(tensor, copy.grad) for tensor, copy in self._pairs if copy.grad is not None]
         if reached := reached + [(loss, torch.ones_like(loss)) for loss in losses if loss.requires_grad]:
-            torch.autograd.backward(*zip(*reached, strict=True))
+            tensors, gradients = zip(*reached, strict=True)
+            torch.autograd.backward(tensors, gradients)

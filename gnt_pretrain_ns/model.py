@@ -76,8 +76,8 @@ class GntModel(Model):
         """An untrained head for the config's task and classes."""
         kind = TASKS.get(self.config.task)
         self.task = kind(self.config.classes) if kind else None
-        has_head = self.task and self.task.channels
-        self.head = Head(self.config.network, self.task.channels).to(self.network.colour.weight) if has_head else None
+        channels = self.task.channels if self.task else 0  # none until a new segmentation has found its classes
+        self.head = Head(self.config.network, channels).to(self.network.colour.weight) if channels else None
 
     def show(self, scene: Scene) -> None:
         """Makes this the scene that cameras and rays are in. Call it once the model is on its device."""
@@ -103,6 +103,7 @@ class GntModel(Model):
             "sampling": sampling,
             "task": self.config.task,
             "classes": list(self.config.classes),
+            "is_pretrained": self.config.learning.is_pretrained,
         }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.presets import PUBLISHED
+from radnerf_ns.common.checkpoints import checkpoints_in
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import FORMAT_VERSION, check_format
 
@@ -60,6 +61,10 @@ class Pretrained:
     classes: tuple[str, ...] = ()
     head: dict[str, Tensor] = field(default_factory=dict)
     """The state dict of the task's head."""
+    is_trained: bool = True
+    """False for a run that has had no step and started from nothing."""
+    had_parent: bool = False
+    """Whether its own run started from trained weights."""
 
 
 def load_pretrained(path: Path) -> Pretrained:
@@ -77,7 +82,9 @@ def load_pretrained(path: Path) -> Pretrained:
         state = stored["pipeline"]
         check_format(state["_extra_state"])
         weights = {name.removeprefix("_model."): value for name, value in state.items()}
-        return _ours(state["_model._extra_state"], weights)
+        description = state["_model._extra_state"]
+        had_parent = description.get("is_pretrained", False)
+        return replace(_ours(description, weights), is_trained=had_parent or stored["step"] >= 0, had_parent=had_parent)
     except (
         pickle.UnpicklingError,
         SafetensorError,
@@ -116,9 +123,9 @@ def _weights_file(path: Path) -> Path:
     if path.is_file() and path.suffix != ".yml":
         return path
     run = path if path.is_dir() else path.parent
-    if not (checkpoints := [*run.glob("step-*.ckpt"), *run.glob("*/step-*.ckpt")]):
+    if not (checkpoints := checkpoints_in(run) or checkpoints_in(run / "nerfstudio_models")):
         raise InputError(f"{run} holds no checkpoint. Give --pretrained the folder that holds a run's config.yml.")
-    return max(checkpoints)
+    return checkpoints[max(checkpoints)]
 
 
 def _ours(description: dict[str, Any], weights: dict[str, Tensor]) -> Pretrained:

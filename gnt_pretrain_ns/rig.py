@@ -7,8 +7,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-import torch
-from nerfstudio.cameras.camera_utils import radial_and_tangential_undistort
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,10 @@ class Rig:
         distorted = (pixels - self.centres[:, None]) / self.focals[:, None]
         if not self.distortion.any():
             return distorted
+        # Imported here, so that `radnerf inspect` starts without torch where it can.
+        import torch
+        from nerfstudio.cameras.camera_utils import radial_and_tangential_undistort
+
         terms = torch.from_numpy(self.distortion[:, None])
         return radial_and_tangential_undistort(torch.from_numpy(distorted), terms).numpy()
 

@@ -30,11 +30,15 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
             data.held_out_below = 1.0  # nothing is trained on, so every scene is scored
         trainer = super().setup(**kwargs)
         # A resumed run has all that it needs in its own checkpoint.
-        resumed = self.load_dir or self.load_checkpoint
-        if self.pretrained.lower() != "none":
-            trainer.pretrained = load_pretrained(resumed or self._pretrained_path())
-            self._adopt(trainer.pretrained)
-        self._choose_task(trainer.pretrained or (resumed and load_pretrained(resumed)))
+        resumed, is_scratch = self.load_dir or self.load_checkpoint, self.pretrained.lower() == "none"
+        source = resumed or (None if is_scratch else self._pretrained_path())
+        parent = None if source is None else load_pretrained(source)
+        if parent is not None:
+            if not (resumed and is_scratch):
+                self._adopt(parent)
+                trainer.pretrained = parent
+            self.pipeline.model.learning.is_pretrained = parent.had_parent if resumed else parent.is_trained
+        self._choose_task(parent)
         return trainer
 
     def _choose_task(self, parent: Pretrained | None) -> None:
@@ -53,7 +57,7 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
                 f"The network comes from --pretrained {self.pretrained}. Leave out the --pipeline.model.network "
                 "options, or start from --pretrained none."
             )
-        model.network, model.learning.is_pretrained = replace(pretrained.network), True
+        model.network = replace(pretrained.network)
         if model.eval_num_samples is None and not model.network.published:
             model.eval_num_samples = model.num_samples
         for name, value in pretrained.sampling.items():

@@ -63,6 +63,20 @@ def predict(run: Path, out: Path, /) -> None:
         print(stem, flush=True)
 
 
+def relocate(run: Path, /, data: Path | None = None, eval_data: Path | None = None) -> None:
+    """Mend a run after it or its captures have moved.
+
+    Args:
+        run: The run's folder, where it is now.
+        data: Where its capture, or its folder of captures, is now.
+        eval_data: Where the captures that it scores are now, if it has its own.
+    """
+    from radnerf_ns.common import runs
+
+    runs.relocate(run, data, eval_data)
+    print(f"{runs.config_file(run)} opens again.")
+
+
 def weights(run: Path, file: Path, /) -> None:
     """Write a GNT run's weights as one safetensors file, which --pretrained takes.
 
@@ -77,5 +91,5 @@ def weights(run: Path, file: Path, /) -> None:
 
 def main() -> None:
     tyro.extras.subcommand_cli_from_dict(
-        {command.__name__: command for command in (synth, inspect, predict, weights)}, prog="radnerf"
+        {command.__name__: command for command in (synth, inspect, predict, relocate, weights)}, prog="radnerf"
     )

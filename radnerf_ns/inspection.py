@@ -49,7 +49,7 @@ def report_on(path: Path) -> Report:
 
 
 def _scene_reports(root: Path) -> list[Report]:
-    from gnt_pretrain_ns.corpus.index import find_captures  # imports torch
+    from gnt_pretrain_ns.corpus.index import find_captures
 
     @cache
     def report(path: Path) -> Report:
@@ -91,7 +91,7 @@ def _capture_report(path: Path) -> Report:
 
 def _depth_range(path: Path) -> tuple[dict[str, float] | None, str | None]:
     """What nerf-pretrain samples in, or else why it refuses the capture."""
-    from gnt_pretrain_ns.corpus.index import load_scene  # imports torch
+    from gnt_pretrain_ns.corpus.index import load_scene
 
     try:
         scene = load_scene(path, SplitOptions(), check_files=True)

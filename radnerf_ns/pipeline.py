@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from radnerf_ns import sizing
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
-from radnerf_ns.common.errors import check_ranges
+from radnerf_ns.common.errors import InputError, check_ranges
 from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
 from radnerf_ns.kernels import backend_for
 from radnerf_ns.learner import Learner
@@ -90,12 +91,33 @@ class RadNerfPipeline(SteppingPipeline):
         finally:
             self.model.fused_only = False
 
+    def get_extra_state(self) -> dict[str, Any]:
+        return super().get_extra_state() | {
+            "train_poses": self.datamanager.train_dataset.cameras.camera_to_worlds.cpu()
+        }
+
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
+        if (stored := loaded_state.get("_extra_state", {}).get("train_poses")) is not None:
+            _check_same_capture(stored, self.get_extra_state()["train_poses"], self.datamanager.get_datapath())
         if not hasattr(self.model, "field"):
             self.model.build_field(backend_for(self.config.model.backend, self.device))
             with CONSOLE.status(COMPILING):
                 self.model.warm_up()
         super().load_pipeline(loaded_state, step)
+
+
+def _check_same_capture(stored: Tensor, poses: Tensor, path: Path) -> None:
+    """Other views would move the scene's frame, and might put trained views among the test views."""
+    if len(stored) != len(poses):
+        difference = f"{len(stored)} training views, and {path} now gives {len(poses)}"
+    elif moved := int(((stored - poses).abs().amax((1, 2)) > 1e-4).sum()):
+        difference = f"other poses for {moved} of the {len(poses)} training views in {path}"
+    else:
+        return
+    raise InputError(
+        f"This checkpoint is of another capture or split: it had {difference}. "
+        "Give the capture and the split options that it was trained with, or train anew."
+    )
 
 
 def _check_ranges(config: RadNerfPipelineConfig) -> None:

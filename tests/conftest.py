@@ -1,10 +1,12 @@
 import copy
+import functools
 
 import pytest
 import torch
 
-from radnerf_ns.common import metrics
-from radnerf_ns.common.synth import write_scene
+from gnt_pretrain_ns.methods import nerf_pretrain_small
+from radnerf_ns.common import metrics, ranks
+from radnerf_ns.common.synth import write_scene, write_scenes
 from radnerf_ns.methods import rad_nerf
 
 
@@ -20,28 +22,69 @@ def without_lpips(monkeypatch):
     monkeypatch.setattr(metrics, "load_lpips", lambda: None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """One small scene of each kind."""
+    folder = tmp_path_factory.mktemp("corpora") / "corpus"
+    list(write_scenes(folder, 3, seed=5, views=18, width=96, height=72))
+    return folder
+
+
+def set_up(method, data, steps, output_dir, options):
+    """What `ns-train` sets up, with no viewer. Options are dotted paths into its config."""
+    config = copy.deepcopy(method.config)
+    config.output_dir, config.timestamp, config.vis = output_dir, "run", "tensorboard"
+    config.max_num_iterations, config.machine.device_type = steps, "cpu"
+    config.pipeline.datamanager.data = data
+    for path, value in options.items():
+        *parents, name = path.split(".")
+        owner = functools.reduce(getattr, parents, config)
+        assert hasattr(owner, name), path
+        setattr(owner, name, value)
+    torch.manual_seed(config.machine.seed + ranks.rank())
+    trainer = config.setup()
+    trainer.setup()
+    return trainer
+
+
+RAYS = "pipeline.datamanager.train_num_rays_per_batch"
+QUICK_GNT = {
+    RAYS: 256,
+    "pipeline.model.num_sources": 4,
+    "pipeline.model.num_samples": 16,
+    "pipeline.model.precision": "float32",
+    "pipeline.datamanager.augmentation.target_crop": 48,
+}
+
+
 @pytest.fixture(scope="session")
 def make_trainer(tmp_path_factory):
-    """What `ns-train rad-nerf` sets up, small and with no viewer. Options are dotted paths into its config."""
-
     def make(data, steps, options=()):
-        config = copy.deepcopy(rad_nerf.config)
-        config.output_dir, config.timestamp, config.vis = tmp_path_factory.mktemp("outputs"), "run", "tensorboard"
-        config.max_num_iterations, config.machine.device_type = steps, "cpu"
-        config.pipeline.datamanager.data, config.pipeline.datamanager.train_num_rays_per_batch = data, 512
-        for path, value in dict(options).items():
-            *parents, name = path.split(".")
-            owner = config
-            for parent in parents:
-                owner = getattr(owner, parent)
-            assert hasattr(owner, name)
-            setattr(owner, name, value)
-        torch.manual_seed(config.machine.seed)
-        trainer = config.setup()
-        trainer.setup()
-        return trainer
+        return set_up(rad_nerf, data, steps, tmp_path_factory.mktemp("outputs"), {RAYS: 512, **dict(options)})
 
     return make
+
+
+@pytest.fixture(scope="session")
+def make_gnt(tmp_path_factory):
+    def make(data, steps, options=(), method=nerf_pretrain_small):
+        return set_up(method, data, steps, tmp_path_factory.mktemp("outputs"), QUICK_GNT | dict(options))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def pretrained(make_gnt, corpus):
+    trainer = make_gnt(corpus, 150, {"pipeline.datamanager.test_scenes": ("scene_0001",)})
+    trainer.train()
+    return trainer
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,17 @@ import math
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch.nn.functional import normalize
 
 from radnerf_ns import harmonics, losses
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.contraction import FAR, contract, t_from_u, u_from_t
 from radnerf_ns.gate import Gate, GateConfig
+from radnerf_ns.kernels import load_backend
 from radnerf_ns.pixels import golden_stride
+from radnerf_ns.sampler import GridSampler
 
 
 def test_fusion_weighs_each_rays_renderings():
@@ -94,3 +98,24 @@ def test_the_gate_takes_cameras_that_share_one_place():
 def test_the_published_gate_is_reachable():
     layers = Gate(GateConfig(width=64, layers=4, waves=0), 2).mlp[::2]
     assert [layer.in_features for layer in layers] == [6, 64, 64, 64, 64]
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(
+    st.integers(0, 2**31),
+    st.integers(2, 70),
+    st.floats(0, 1),
+    st.floats(1e-3, 1e3),
+    st.sampled_from(["torch", "numba"]),
+)
+def test_the_samplers_intervals_ascend_within_the_limits(seed, samples, occupied, scale, backend):
+    torch.manual_seed(seed)
+    sampler = GridSampler(load_backend(backend, torch.device("cpu")), samples=samples, side=16)
+    sampler.grid.copy_(4 * (torch.rand(16, 16, 16) < occupied))
+    origins, directions = torch.randn(9, 3), normalize(torch.randn(9, 3), dim=-1)
+    limits = (scale * (0.01 + torch.rand(9, 2)).cumsum(-1)).clamp(max=FAR)
+    found = sampler(origins, directions, limits, torch.rand(9))
+    near, far = u_from_t(origins, directions, limits).unbind(-1)
+    assert found.edges.shape == (9, samples + 1) and (found.edges.diff() >= -1e-5).all()
+    assert (found.edges[:, 0] >= near - 1e-4).all() and (found.edges[:, -1] <= far + 1e-4).all()
+    assert ((found.points >= 0) & (found.points <= 1)).all()

@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -29,7 +31,7 @@ def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
 
 
 def test_registering_the_method_loads_no_compiler():
-    code = "import json, sys, radnerf_ns.methods; print(json.dumps(list(sys.modules)))"
+    code = "import json, sys, radnerf_ns.methods, gnt_pretrain_ns.methods; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     assert "radnerf_ns.field" in loaded and not {"numba", "radnerf_ns.kernels.cuda", "timm"} & set(loaded)
 
@@ -99,19 +101,39 @@ def test_ns_render_writes_every_kind_of_output(trained, tmp_path):
     assert [len(list((tmp_path / "test" / name).iterdir())) for name in names] == [4] * len(names)
 
 
-def test_a_failed_save_leaves_the_last_checkpoint(make_trainer, capture, monkeypatch):
-    trainer = make_trainer(capture, 2)
-    trainer.train()
-    before = {path: path.read_bytes() for path in trainer.checkpoint_dir.iterdir()}
+class Killed(BaseException):
+    """Like kill -9, it lets no handler of errors tidy up."""
 
-    def fill_the_disk(_, file):
-        file.write(b"half")
-        raise OSError("No space left on device")
 
-    monkeypatch.setattr(torch, "save", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        trainer.save_checkpoint(1)
-    assert len(before) == 1 and {path: path.read_bytes() for path in trainer.checkpoint_dir.iterdir()} == before
+@pytest.mark.parametrize("fault", [Killed, OSError("No space left on device")])
+@pytest.mark.parametrize(
+    ("owner", "name"), [(torch, "save"), (os, "fsync"), (Path, "replace"), (Path, "unlink")], ids=str
+)
+def test_a_fault_at_any_step_of_saving_leaves_a_run_that_opens_and_resumes(
+    make_trainer, capture, monkeypatch, owner, name, fault
+):
+    trainer = make_trainer(capture, 4, {"steps_per_save": 2, "logging.steps_per_log": 2})
+    save, saved = trainer.save_checkpoint, []
+
+    def fail(*arguments):
+        if name == "save":
+            arguments[1].write(b"half")
+        raise fault
+
+    def save_with_fault(step):
+        with monkeypatch.context() as patch:
+            if saved:
+                patch.setattr(owner, name, fail)
+            saved.append(save(step))
+
+    trainer.save_checkpoint = save_with_fault
+    with pytest.raises(Killed if fault is Killed else OSError if name == "unlink" else InputError):
+        trainer.train()
+    assert eval_setup(trainer.base_dir / "config.yml")[3] == (3 if name == "unlink" else 1)
+    (trainer.checkpoint_dir / ".DS_Store").touch()
+    resumed = make_trainer(capture, None, {"load_dir": trainer.base_dir})
+    resumed.train()
+    assert resumed.step == 4
 
 
 def test_a_diverged_run_stops_and_is_not_saved(make_trainer, capture):
@@ -119,6 +141,17 @@ def test_a_diverged_run_stops_and_is_not_saved(make_trainer, capture):
     with pytest.raises(InputError, match="not finite"):
         trainer.train()
     assert not trainer.checkpoint_dir.exists()
+
+
+def test_another_capture_or_split_is_refused_by_name(make_trainer, capture, trained, tmp_path):
+    with pytest.raises(InputError, match=r"28 training views, and .* now gives 24"):
+        make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.datamanager.test_every": 4})
+    other = shutil.copytree(capture, tmp_path / "other")
+    top = json.loads((other / "transforms.json").read_text())
+    top["frames"][3]["transform_matrix"][0][3] += 0.05
+    (other / "transforms.json").write_text(json.dumps(top))
+    with pytest.raises(InputError, match="other poses"):
+        make_trainer(other, 700, {"load_dir": trained.base_dir})
 
 
 def test_checkpoints_that_do_not_fit_are_refused(make_trainer, capture, trained):

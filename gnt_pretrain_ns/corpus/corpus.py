@@ -60,7 +60,7 @@ class Corpus:
     """Holds names and paths. Scenes come from the index when they are needed."""
 
     def __init__(
-        self, root: Path, options: SceneOptions, split: SplitOptions, can_train: Callable[[Scene], bool] | None = None
+        self, root: Path, options: SceneOptions, split: SplitOptions, can_train: Callable[[Scene], object] | None = None
     ) -> None:
         """Fills in `options.held_out_below`. With `can_train`, only the scenes that pass it train."""
         self.entries = _entries(root, split)

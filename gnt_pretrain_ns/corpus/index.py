@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-import torch
-
 from gnt_pretrain_ns.corpus.scene import Scene, scene_of
 from radnerf_ns import common
 from radnerf_ns.common.captures import read_capture
@@ -29,7 +27,7 @@ def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Pat
     """Each capture's path, the path that its links lead to, and its state. Several links to one are read once."""
     findings: dict[Path, Finding | None] = {}
     level: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]  # folders, with their ancestors to notice loops of links
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         while level:
             reals = [path.resolve() for path, _ in level]
             unread = [real for real in dict.fromkeys(reals) if real not in findings]
@@ -49,14 +47,15 @@ def load_scene(path: Path, options: SplitOptions, *, check_files: bool = False) 
     """From the cache, or else from the capture. With `check_files`, a capture that has changed is read again."""
     entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
     with suppress(OSError, EOFError, pickle.UnpicklingError), entry.open("rb") as file:
-        code, files = pickle.load(file)
-        if code == _code_digest() and (not check_files or files == _files_digest(path)):
+        code, *files = pickle.load(file)
+        if code == _code_digest() and (not check_files or files[1] == _files_digest(path, files[0])):
             return pickle.load(file)
-    scene = scene_of(read_capture(path), options)
+    capture = read_capture(path)
+    scene = scene_of(capture, options)
     with suppress(OSError):  # a cache that cannot be written only costs time
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as partial_entry:
-            pickle.dump((_code_digest(), _files_digest(path)), partial_entry)
+            pickle.dump((_code_digest(), capture.source, _files_digest(path, capture.source)), partial_entry)
             pickle.dump(scene, partial_entry)
         Path(partial_entry.name).replace(entry)
     return scene
@@ -75,9 +74,9 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radnerf-ns" / "scenes"
 
 
-def _files_digest(path: Path) -> bytes:
+def _files_digest(path: Path, poses: Path) -> bytes:
     """Changes when any file is added, removed or renamed, or when one that is no image is written."""
-    digest, visited = hashlib.sha1(), set()
+    digest, visited = hashlib.sha1(str(poses.stat().st_mtime_ns).encode()), set()  # the poses may lie elsewhere
     for folder, folders, files in os.walk(path if path.is_dir() else path.parent, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             folders.clear()

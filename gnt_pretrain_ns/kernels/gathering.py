@@ -11,7 +11,7 @@ _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
 @inline
-def _axis(coordinate: float, size: int, published: bool) -> tuple[int, int, float, float]:
+def _axis(coordinate: float, size: int, published: bool) -> tuple[int, int, Any, Any]:
     """The two pixels beside a grid coordinate, and their weights."""
     last = np.float32(size - 1)
     at = (coordinate + _ONE) * _HALF * last if published else (coordinate + _ONE) * _HALF * (last + _ONE) - _HALF

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -16,12 +17,12 @@ from gnt_pretrain_ns.network.encoder import LightUNet, ResUNet
 from gnt_pretrain_ns.network.projection import Projector
 from gnt_pretrain_ns.network.sampling import Rays
 from gnt_pretrain_ns.network.transformers import (
+    Mlp,
     Positioning,
     RayAttention,
     Transformer,
     ViewAttention,
     Views,
-    mlp,
     sinusoids,
 )
 
@@ -80,8 +81,8 @@ class Gnt(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config, width, dropout = config, config.width, config.dropout
-        self.encoder = {"resunet": ResUNet, "light": LightUNet}[config.encoder](config.encoder_width, config.features)
-        self.embed = Statistics(config.features, width) if config.statistics else mlp(3 + config.features, width, width)
+        self.encoder = (LightUNet if config.encoder == "light" else ResUNet)(config.encoder_width, config.features)
+        self.embed = Statistics(config.features, width) if config.statistics else Mlp(3 + config.features, width, width)
         if config.matching:
             self.matcher = matching.Matcher(self.encoder.coarse_channels)
             self.from_findings = nn.Linear(matching.FINDINGS, width, bias=False)
@@ -174,7 +175,7 @@ class Gnt(nn.Module):
             summary = (weights[..., None] * tokens).sum(1)
             return Pass(blended + 0.1 * self.colour(summary).float(), u, weights, tokens)
         with torch.no_grad():
-            weights = along.attention.weights(along.attention_norm(attending), slice(1 if config.published else None))
+            weights = cast(Transformer, along).ray_weights(attending, slice(1 if config.published else None))
         summary = tokens.float().mean(1)
         with torch.autocast(u.device.type, enabled=False):
             return Pass(self.colour(summary), u, weights, tokens)

@@ -64,7 +64,8 @@ def interpolate(findings: Tensor, u: Tensor) -> Tensor:
     at = u[..., None] * (findings.shape[1] - 1)
     low = at.floor().clamp_(max=findings.shape[1] - 2)
     index = low.long().expand(-1, -1, findings.shape[2])
-    return torch.lerp(*findings.gather(1, torch.cat([index, index + 1], 1)).chunk(2, 1), at - low)
+    before, after = findings.gather(1, torch.cat([index, index + 1], 1)).chunk(2, 1)
+    return before.lerp(after, at - low)
 
 
 class Matcher(nn.Module):
@@ -81,7 +82,7 @@ class Matcher(nn.Module):
 
     def descriptors(self, images: Tensor, encoded: Tensor) -> Tensor:
         """What is matched [V, 16, H / 4, W / 4]: three channels of colour, and the rest learned."""
-        colours = functional.adaptive_avg_pool2d(images, encoded.shape[2:])
+        colours = functional.avg_pool2d(images, STRIDE, ceil_mode=True)
         return torch.cat([_COLOUR_GAIN * colours, self.describe(encoded).float()], 1)
 
     def forward(self, descriptors: Tensor, projector: Projector, rays: Rays, samples: int) -> Volume:

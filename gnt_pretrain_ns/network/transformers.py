@@ -44,8 +44,13 @@ class Linear(nn.Linear):
         )
 
 
-def mlp(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
-    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), Linear(hidden, outputs))
+class Mlp(nn.Sequential):
+    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> None:
+        super().__init__(Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), Linear(hidden, outputs))
+
+    def layers(self) -> tuple[Linear, Linear]:
+        first, last = (layer for layer in self if isinstance(layer, Linear))
+        return first, last
 
 
 class ViewAttention(nn.Module):
@@ -58,7 +63,7 @@ class ViewAttention(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.query, self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(3))
-        self.position, self.score = mlp(4, width // 8, width), mlp(width, width // 8, width)
+        self.position, self.score = Mlp(4, width // 8, width), Mlp(width, width // 8, width)
         self.out, self.dropout = nn.Linear(width, width), dropout
 
     def forward(self, x: Tensor, views: Views) -> Tensor:
@@ -70,7 +75,7 @@ class ViewAttention(nn.Module):
 
     def _folded(self) -> tuple[Tensor, Folded]:
         """An angle that is always 1 carries the biases. The score's last is the same for all views, and drops out."""
-        angles, position, narrow, widen = self.position[0], self.position[3], self.score[0], self.score[3]
+        (angles, position), (narrow, widen) = self.position.layers(), self.score.layers()
         padding = 16 - narrow.out_features % 16
         of_angles = functional.pad(torch.cat([angles.weight.T, angles.bias[None]]), (0, padding))
         of_angles[4, narrow.out_features] = 1
@@ -95,8 +100,8 @@ class RayAttention(nn.Module):
         parts = self._split(x)
         # The CPU's fused attention is up to ten times slower in bfloat16.
         with torch.autocast("cpu", enabled=False):
-            parts = parts.float() if x.is_cpu else parts
-            mixed = functional.scaled_dot_product_attention(*parts.unbind(), dropout_p=self.dropout * self.training)
+            query, key, value = (parts.float() if x.is_cpu else parts).unbind()
+            mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout * self.training)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, x: Tensor, queries: slice) -> Tensor:
@@ -115,7 +120,7 @@ class Transformer(nn.Module):
 
     def __init__(self, attention: nn.Module, width: int, dropout: float) -> None:
         super().__init__()
-        self.attention, self.feed_forward = attention, mlp(width, 4 * width, width, dropout)
+        self.attention, self.feed_forward = attention, Mlp(width, 4 * width, width, dropout)
         self.attention_norm, self.feed_forward_norm = (nn.LayerNorm(width, eps=1e-6) for _ in range(2))
         self.dropout = Dropout(dropout)
 
@@ -123,18 +128,24 @@ class Transformer(nn.Module):
         x = x + self.dropout(self.attention(self.attention_norm(x), *context))
         return x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
 
+    def ray_weights(self, x: Tensor, queries: slice) -> Tensor:
+        """`RayAttention.weights` for these input tokens."""
+        assert isinstance(self.attention, RayAttention)
+        return self.attention.weights(self.attention_norm(x), queries)
+
 
 class Positioning(nn.Module):
     """Replaces each token by an MLP of it, its encoded position and its ray's encoded direction."""
 
     def __init__(self, width: int, code_width: int) -> None:
         super().__init__()
-        self.mlp, self._widths = mlp(width + 2 * code_width, width, width), (width, code_width, code_width)
+        self.mlp, self._widths = Mlp(width + 2 * code_width, width, width), (width, code_width, code_width)
 
     def forward(self, x: Tensor, positions: Tensor, directions: Tensor) -> Tensor:
-        of_token, of_position, of_direction = self.mlp[0].weight.split(self._widths, 1)
+        first, last = self.mlp.layers()
+        of_token, of_position, of_direction = first.weight.split(self._widths, 1)
         hidden = functional.linear(x, of_token) + functional.linear(positions, of_position)
-        return self.mlp[3]((hidden + functional.linear(directions, of_direction, self.mlp[0].bias)[:, None]).relu_())
+        return last((hidden + functional.linear(directions, of_direction, first.bias)[:, None]).relu_())
 
 
 def sinusoids(x: Tensor, frequencies: int) -> Tensor:

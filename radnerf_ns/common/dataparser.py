@@ -24,7 +24,7 @@ from radnerf_ns.common.captures.split import SplitOptions, split_views
 
 @dataclass
 class CaptureParserConfig(DataParserConfig):
-    """Recognises a capture by its files: transforms.json, Blender, COLMAP, LLFF or ScanNet."""
+    """Recognises a capture by its files: transforms.json, COLMAP, and the layouts of the usual data sets."""
 
     _target: type = field(default_factory=lambda: CaptureParser)
     downscale_factor: tyro.conf.Suppress[float | None] = None

@@ -1,11 +1,15 @@
-"""Stored runs."""
+"""Stored runs: opening them, and mending them after a move."""
 
 from pathlib import Path
+from typing import Any
 
+import yaml
 from nerfstudio.pipelines.base_pipeline import Pipeline
 from nerfstudio.utils.eval_utils import eval_setup
 
+from radnerf_ns.common.captures.files import parsing
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.trainer import BudgetTrainerConfig
 
 
 def config_file(run: Path | str) -> Path:
@@ -19,3 +23,22 @@ def config_file(run: Path | str) -> Path:
 
 def open_pipeline(run: Path | str) -> Pipeline:
     return eval_setup(config_file(run))[1]
+
+
+def relocate(run: Path, data: Path | None, eval_data: Path | None) -> None:
+    """Points a run's config.yml at the folder that it is in now, and at captures that have moved."""
+    file = config_file(run)
+    with parsing(file, "a run's config"):
+        config = yaml.load(file.read_text(encoding="utf-8"), Loader=yaml.Loader)
+    if not isinstance(config, BudgetTrainerConfig):
+        raise InputError(f"{file} is not of a radnerf-ns method.")
+    config.run_dir = file.parent
+    manager: Any = config.pipeline.datamanager
+    if data is not None:
+        config.data = manager.data = manager.dataparser.data = data.expanduser().resolve()
+    if eval_data is not None:
+        if not getattr(manager, "eval_data", None):
+            raise InputError(f"{file} has no eval-data. Leave that option out.")
+        manager.eval_data = eval_data.expanduser().resolve()
+    config.get_checkpoint_dir()
+    config.write()

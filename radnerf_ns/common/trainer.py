@@ -1,17 +1,17 @@
 """nerfstudio's trainer, with a budget in steps or seconds, a device that exists, and checkpoints that stay whole."""
 
-import os
 import shlex
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from time import perf_counter, sleep
 from typing import Any, Literal
 
 import torch
+import yaml
 from nerfstudio.configs.base_config import LocalWriterConfig, LoggingConfig, MachineConfig, ViewerConfig
 from nerfstudio.engine.optimizers import Optimizers
 from nerfstudio.engine.trainer import Trainer, TrainerConfig
@@ -22,7 +22,7 @@ from rich.markup import escape
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from tyro.conf import Suppress
 
-from radnerf_ns.common import ranks
+from radnerf_ns.common import checkpoints, ranks
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import SteppingPipeline
@@ -58,6 +58,8 @@ class BudgetTrainerConfig(TrainerConfig):
     """Stop after this many steps. With neither limit, the count follows the capture and the device."""
     max_seconds: float | None = None
     """Stop after this many seconds of training steps. Schedules follow whichever limit is further along."""
+    run_dir: Suppress[Path | None] = None
+    """Where the run is, once `radnerf relocate` has found it elsewhere."""
     # The pipeline takes whole steps, so these stock options would do nothing.
     optimizers: Suppress[dict[str, Any]] = field(default_factory=dict)
     gradient_accumulation_steps: Suppress[dict[str, int]] = field(default_factory=dict)
@@ -65,6 +67,29 @@ class BudgetTrainerConfig(TrainerConfig):
     use_grad_scaler: Suppress[bool] = False
     log_gradients: Suppress[bool] = False
     load_scheduler: Suppress[bool] = False
+
+    _is_training = False
+
+    def get_base_dir(self) -> Path:
+        return self.run_dir or super().get_base_dir()
+
+    def get_checkpoint_dir(self) -> Path:
+        """Every stock command that opens a run asks this first, so here is where a move is noticed."""
+        folder, manager = super().get_checkpoint_dir(), self.pipeline.datamanager
+        if self._is_training:
+            return folder
+        if not self.get_base_dir().is_dir():
+            raise InputError(f"This run was in {self.get_base_dir()}, and has moved. Mend it by: radnerf relocate RUN")
+        for option, path in (("data", manager.data), ("eval-data", getattr(manager, "eval_data", None))):
+            if path and not path.exists():
+                command = f"radnerf relocate {shlex.quote(str(self.get_base_dir()))} --{option} NEW"
+                raise InputError(f"This run's captures were in {path}, and have moved. Mend it by: {command}")
+        return folder
+
+    def write(self) -> None:
+        """config.yml"""
+        text, folder = yaml.dump(replace(self)).encode(), self.get_base_dir()
+        checkpoints.write_whole(folder / "config.yml", lambda file: file.write(text), through=folder / "config.partial")
 
     def print_to_terminal(self) -> None:
         """Nothing: a hundred lines of defaults would bury what the run found. They are in config.yml."""
@@ -92,10 +117,10 @@ class BudgetTrainerConfig(TrainerConfig):
             raise InputError("logging.steps-per-log must be 1 or more, and a progress bar replaces the local writer.")
         if self.machine.device_type != "auto" and not getattr(torch, self.machine.device_type).is_available():
             raise InputError(f"torch finds no {self.machine.device_type} device. Leave out --machine.device-type.")
-        self.output_dir = self.output_dir.resolve()
+        self.output_dir, self._is_training = self.output_dir.resolve(), True
         self._find_checkpoint()
         folder = self.get_checkpoint_dir()
-        if _checkpoints(folder) and not (self.load_dir and self.load_dir.samefile(folder)):
+        if checkpoints.checkpoints_in(folder) and not (self.load_dir and self.load_dir.samefile(folder)):
             raise InputError(
                 f"{self.get_base_dir()} already holds a trained run, which training would overwrite. "
                 "Go on with it by --load-dir, or choose another --timestamp."
@@ -103,16 +128,20 @@ class BudgetTrainerConfig(TrainerConfig):
         return super().setup(**kwargs)
 
     def _find_checkpoint(self) -> None:
-        """Lets `load_dir` name a run or its checkpoints' folder."""
+        """Lets `load_dir` name a run or its checkpoints' folder. With no limits given, the run's own hold."""
+        path = self.load_checkpoint
         if self.load_dir is not None:
             inside = self.load_dir / self.relative_model_dir
             self.load_dir = (inside if inside.is_dir() else self.load_dir).resolve()
-            if not _checkpoints(self.load_dir):
-                raise InputError(f"{self.load_dir} holds no checkpoint. Give --load-dir a run's folder.")
-
-
-def _checkpoints(folder: Path) -> set[Path]:
-    return set(folder.glob("step-*.ckpt"))
+            found = checkpoints.checkpoints_in(self.load_dir)
+            self.load_step = max(found, default=0) if self.load_step is None else self.load_step
+            if (path := found.get(self.load_step)) is None:
+                which = f" of step {self.load_step}" if found else ""
+                raise InputError(f"{self.load_dir} holds no checkpoint{which}. Give --load-dir a run's folder.")
+        if path is not None:
+            budget = checkpoints.read_checkpoint(path).get("budget")
+            if budget and (self.max_num_iterations, self.max_seconds) == (None, None):
+                self.max_num_iterations, self.max_seconds = budget["steps"], budget["seconds"]
 
 
 class BudgetTrainer(Trainer):
@@ -136,7 +165,7 @@ class BudgetTrainer(Trainer):
         ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
         self.config.load_step = None  # or ns-eval would look in this run for the step that it resumed from
         if ranks.rank() == 0:
-            TrainerConfig.save_config(self.config)
+            self.config.write()
 
     def setup_optimizers(self) -> Optimizers:
         limits = self.config.max_num_iterations, self.config.max_seconds
@@ -151,7 +180,8 @@ class BudgetTrainer(Trainer):
     def train(self) -> None:
         outputs = self.pipeline.datamanager.train_dataparser_outputs
         if ranks.rank() == 0:
-            outputs.save_dataparser_transform(self.base_dir / "dataparser_transforms.json")
+            outputs.save_dataparser_transform(self.base_dir / "transforms.partial")
+            (self.base_dir / "transforms.partial").replace(self.base_dir / "dataparser_transforms.json")
         self.pipeline.train()
         with self.train_lock:
             self.pipeline.warm_up()
@@ -251,7 +281,7 @@ class BudgetTrainer(Trainer):
                 signal.signal(number, handler)
 
     def save_checkpoint(self, step: int) -> None:
-        """Writes the state after `step`, which is -1 before the first, and only then removes older checkpoints."""
+        """Writes the state after `step`, which is -1 before the first."""
         if ranks.rank() > 0:
             return
         if not all(weight.isfinite().all() for weight in self.pipeline.model.parameters()):
@@ -261,18 +291,9 @@ class BudgetTrainer(Trainer):
             "pipeline": self.pipeline.state_dict(),
             "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()},
             "scalers": {},
+            "budget": asdict(self.budget),
         }
-        self.checkpoint_dir.mkdir(parents=True, exist_ok=True)
-        path = self.checkpoint_dir / f"step-{max(step, 0):09d}.ckpt"
-        partial = self.base_dir / "checkpoint.partial"  # outside the folder, where any stray file breaks loading
-        with partial.open("wb") as file:
-            torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-        if self.config.save_only_latest_checkpoint:
-            for older in _checkpoints(self.checkpoint_dir) - {path}:
-                older.unlink()
+        checkpoints.save_checkpoint(state, self.checkpoint_dir, only_latest=self.config.save_only_latest_checkpoint)
 
     def _finish(self, signals: list[int]) -> None:
         self.training_state = "completed"
