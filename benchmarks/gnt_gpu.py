@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -25,7 +26,7 @@ def rows(folder: Path, device: str, size: tuple[int, int] = (504, 378), rays: in
         pipeline = _pipeline(capture, preset, device, rays)
         if device == "cuda":
             torch.cuda.reset_peak_memory_stats()
-        step = seconds_each(lambda step, run=pipeline: run.train_step(step, 0), range(3))
+        step = seconds_each(partial(pipeline.train_step, progress=0), range(3))
         gigabytes = gnt_speed.peak_megabytes(device) / 1e3
         yield (
             f"GNT {preset}: step of {rays} rays",
@@ -33,7 +34,7 @@ def rows(folder: Path, device: str, size: tuple[int, int] = (504, 378), rays: in
             preset == "big" or gigabytes < 8,
         )
         if preset in ("small", "standard"):
-            frame = seconds_each(lambda view, m=pipeline.model: m.renderer.render_view(m.scene, view), [0, 0])
+            frame = seconds_each(partial(pipeline.model.renderer.render_view, pipeline.model.scene), [0, 0])
             yield f"GNT {preset}: {size[0]}x{size[1]} picture", f"{frame * 1e3:.0f} ms", None
 
 

@@ -13,7 +13,7 @@ def fill_in(model: GntModelConfig, data: CorpusDataManagerConfig, *, on_gpu: boo
     """Sets what the configs leave open, so that config.yml records it."""
     network, learning, augmentation = model.network, model.learning, data.augmentation
     if network.matching:
-        sources, samples, rays, crops, rates = 8, (48, 8), 1024, (256, 384) if on_gpu else (128, 192), (2e-3, 2e-3)
+        sources, samples, rays, crops, rates = 6, (48, 8), 1024, (256, 384) if on_gpu else (128, 192), (2e-3, 2e-3)
     elif network.published:
         sources, samples, rays, crops, rates = 10, (64, 0), 256, (512, 512), (1e-3, 5e-4)
     else:
