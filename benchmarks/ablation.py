@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
@@ -38,7 +37,7 @@ def ablation(
     seeds: tuple[int, ...] = (0,),
     output: Path = Path("outputs/ablation"),
 ) -> None:
-    """Prints the paper's three tables. Runs that `output` already has scores for are not repeated.
+    """Prints the paper's three tables. After an interruption, the same command goes on where it was.
 
     Args:
         corpus: The captures to pretrain on.
@@ -76,15 +75,16 @@ def ablation(
 def _run(data: Path, output: Path, name: str, method: str, options: list[object]) -> tuple[Path, dict[str, float]]:
     """The run's folder and scores."""
     folder, asked = output / name / method / "run", list(map(str, (data, *options)))
-    record = folder / "ablation.json"
-    if not record.exists():
-        shutil.rmtree(folder, ignore_errors=True)  # what an interrupted attempt left
-        scores = commands.evaluate(commands.train(data, output, name, *options, method=method)[0])[0]
-        record.write_text(json.dumps({"asked": asked, "scores": scores}))
-    stored = json.loads(record.read_text())
-    if stored["asked"] != asked:
+    request, record = folder / "asked.json", folder / "scores.json"
+    if request.exists() and json.loads(request.read_text()) != asked:
         raise SystemExit(f"{folder} was trained with other options. Choose another --output.")
-    return folder, stored["scores"]
+    if not record.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        request.write_text(json.dumps(asked))
+        resume = ["--load-dir", folder] if any(folder.glob("*/*.ckpt")) else []
+        config, _ = commands.train(data, output, name, *options, *resume, method=method)
+        record.write_text(json.dumps(commands.evaluate(config)[0]))
+    return folder, json.loads(record.read_text())
 
 
 def _table(title: str, columns: tuple[str, ...], rows: dict[str, list[dict[str, float]]]) -> Table:

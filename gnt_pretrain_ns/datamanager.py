@@ -14,7 +14,6 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.tasks import TASKS, Task
 from radnerf_ns.common import ranks
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.dataset import automatic_downscale
@@ -51,9 +50,8 @@ class CorpusDataManager(CaptureDataManager):
         config.data = config.data.expanduser().resolve()
         config.eval_data = config.eval_data and config.eval_data.expanduser().resolve()
         self.options = config
-        split = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
         task = TASKS.get(config.task)
-        self.corpus = Corpus(config.data, config, split, task.training_views if task else None)
+        self.corpus = Corpus(config.data, config, config.split_options(), task.training_views if task else None)
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
         downscale = self._downscale(self.corpus.scene(self.active))
         active = replace(config, data=self.active.path, dataparser=replace(config.dataparser), downscale=downscale)

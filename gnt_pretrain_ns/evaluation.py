@@ -19,7 +19,7 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel
 from gnt_pretrain_ns.tasks import Task
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note_once
 
 Scores = dict[str, float]
 
@@ -29,7 +29,6 @@ class _Result:
     """Of one view."""
 
     scene: str
-    photograph: str
     scores: Scores
     tally: np.ndarray | None
     """For the task's scores, if the view has a truth."""
@@ -55,7 +54,12 @@ def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None
 def validate(model: GntModel, data: CorpusDataManager) -> Scores:
     """Over a few views, always the same, from as many scenes as can be and at the size of training."""
     views, pixels = islice(_in_turn(data), data.options.validation_views), model.config.network.encoder_pixels
-    results = [_score(model, data.scene(entry).within(pixels), entry, view, None) for entry, view in views]
+    results = []
+    for entry, view in views:
+        try:
+            results.append(_score(model, data.scene(entry).within(pixels), entry, view, None))
+        except InputError as error:  # one bad file must not end a long run
+            note_once(f"Validation skips a view. {error}")
     return _overall(list(filter(None, results)), model.task) if any(results) else {}
 
 
@@ -86,7 +90,7 @@ def _score(model: GntModel, scene: Scene, entry: Entry, view: int, folder: Path 
         (folder / entry.name).mkdir(parents=True, exist_ok=True)
         for name, picture in pictures.items():
             save_image(picture.permute(2, 0, 1), folder / entry.name / f"eval_{name}_{view:04d}.png")
-    return _Result(entry.name, scene.images[view], scores, tally)
+    return _Result(entry.name, scores, tally)
 
 
 def _judge(task: Task, predicted: Tensor, mask: Tensor, scene: Scene, view: int) -> tuple[np.ndarray | None, Tensor]:

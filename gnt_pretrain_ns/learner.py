@@ -93,7 +93,7 @@ class Learner:
         cut = _GraphCut()
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         shared = context.map_tensors(cut)
-        size = rays_at_once(network.config, self.counts, len(batch.sources), device)
+        size = rays_at_once(network.config, self.counts, len(batch.sources), device, True)
         for start in range(0, len(rays), size):
             chunk = slice(start, start + size)
             with computing_in(self.dtype, device):

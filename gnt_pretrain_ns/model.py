@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,11 +23,14 @@ from gnt_pretrain_ns.network.precision import Precision, compute_dtype
 from gnt_pretrain_ns.placement import PUBLISHED_PIXEL_SHIFT
 from gnt_pretrain_ns.predictor import Predictor
 from gnt_pretrain_ns.renderer import Renderer
+from gnt_pretrain_ns.rig import pixel_centres
 from gnt_pretrain_ns.tasks import TASKS, Semantic
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics import image_scores
 from radnerf_ns.common.pictures import depth_picture
 
+_WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
+"""Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
 SAMPLING_FIELDS = ("num_sources", "num_samples", "num_fine_samples", "eval_num_samples")
 
 
@@ -90,9 +93,10 @@ class GntModel(Model):
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
-        camera = self.scene.rig[:1]
-        rays = camera.positions, camera.directions(camera.centres)[0], camera.rotations[0]
-        self.renderer.render(self.scene.within(32 * 32), *rays)
+        small = self.scene.within(_WARM_UP_PIXELS)
+        camera = small.rig[:1]
+        directions = camera.directions(pixel_centres(*camera.size(0))[::_WARM_UP_STRIDE])[0]
+        self.renderer.render(small, camera.positions, directions, camera.rotations[0])
         self.renderer.forget()
 
     def get_extra_state(self) -> dict[str, Any]:
@@ -129,6 +133,8 @@ class GntModel(Model):
         return self._shown(outputs, rays)
 
     def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
+        # ns-render asks for the ray from a camera to itself, which has no direction.
+        ray_bundle = replace(ray_bundle, directions=ray_bundle.directions.nan_to_num(3**-0.5))
         origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)
         outputs: dict[str, Tensor] = {}
         for chosen, rotation in _cameras_in(ray_bundle):

@@ -1,6 +1,6 @@
 """A corpus and its GNT."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from gnt_pretrain_ns.pretrained import Pretrained
 from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common import ranks
 from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
 
@@ -39,6 +40,7 @@ class GntPipeline(SteppingPipeline):
     datamanager: CorpusDataManager
     model: GntModel
     _has_trained_head = False
+    _trained_scenes: frozenset[str] = frozenset()
 
     def __init__(self, config: GntPipelineConfig, device: str, *args: Any, **kwargs: Any) -> None:
         config.datamanager.task = config.model.task
@@ -129,6 +131,27 @@ class GntPipeline(SteppingPipeline):
         if step is not None:
             return evaluation.validate(self.model, self.datamanager)
         return evaluation.score_corpus(self.model, self.datamanager, output_path)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        trained = {entry.name for entry in self.datamanager.corpus.train} if self.rays_trained else set()
+        return super().get_extra_state() | {
+            "trained_scenes": sorted(trained | self._trained_scenes),
+            "view_split": asdict(self.datamanager.split),
+        }
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        """A corpus may change between runs, but nothing that was trained on may come to be scored."""
+        super().set_extra_state(state)
+        self._trained_scenes, corpus = frozenset(state.get("trained_scenes", ())), self.datamanager.corpus
+        held_out = {entry.path for entry in corpus.scored} if corpus.is_zero_shot else set()
+        if leaked := [e.name for e in corpus.entries if e.path in held_out and e.name in self._trained_scenes]:
+            raise InputError(
+                f"This checkpoint was trained on {a_few(leaked)}, which would now be scored as unseen. "
+                "Give the options that held scenes out when it was trained."
+            )
+        for name, value in state.get("view_split", {}).items() if self._trained_scenes else ():
+            if value != (own := getattr(self.datamanager.split, name)):
+                raise InputError(f"This checkpoint was trained with {name.replace('_', '-')} {value}, and not {own}.")
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         self.model.set_extra_state(loaded_state.get("_model._extra_state") or self.model.get_extra_state())

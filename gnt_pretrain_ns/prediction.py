@@ -22,9 +22,12 @@ def write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
     out.mkdir(parents=True, exist_ok=True)
     if isinstance(task, Semantic):
         (out / "classes.json").write_text(json.dumps(task.classes))
-    for entry in data.corpus.entries:
+    roots = [(data.corpus.entries, data.options.data, out)]
+    if data.options.eval_data:
+        roots = [(*roots[0][:2], out / "data"), (data.corpus.scored, data.options.eval_data, out / "eval-data")]
+    for entry, root, below in ((entry, root, below) for entries, root, below in roots for entry in entries):
         stored, scene = data.corpus.scene(entry), data.scene(entry)
-        folder = out if entry.path == data.options.data else out / entry.name
+        folder = below if entry.path == root else below / entry.name
         for view, stem in enumerate(_stems(stored.images)):
             predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
             (folder / stem).parent.mkdir(parents=True, exist_ok=True)

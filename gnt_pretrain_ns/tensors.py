@@ -10,6 +10,8 @@ from gnt_pretrain_ns.placement import Placement
 
 _VALUES_AT_ONCE = {"cpu": 2**22, "cuda": 2**26}
 """Of rays x samples x views x width. On a CPU a layer's inputs should still be in the cache."""
+_MAX_RAYS = 2**15
+"""CUDA's fused attention takes batches of under 2^16."""
 
 
 def as_images(pixels: np.ndarray, device: torch.device, *, keep_mask: bool = False) -> Tensor:
@@ -25,7 +27,11 @@ def as_rays(origins: np.ndarray, directions: np.ndarray, placement: Placement, d
     return Rays(start.expand_as(heading), heading, placement.near, placement.far, placement.typical, up)
 
 
-def rays_at_once(config: NetworkConfig, counts: Sampling, views: int, device: torch.device) -> int:
+def rays_at_once(
+    config: NetworkConfig, counts: Sampling, views: int, device: torch.device, training: bool = False
+) -> int:
     samples = counts.fine if config.matching else max(counts.coarse, counts.fine)
     values = _VALUES_AT_ONCE.get(device.type, _VALUES_AT_ONCE["cpu"])
-    return max(1, values // (samples * max(views, 4) * config.width))
+    if training and device.type == "cuda":  # every block of every pass keeps its activations, within 3 GB in all
+        values //= max(1, config.blocks * (2 if counts.fine and not config.matching else 1) // 4)
+    return min(max(1, values // (samples * max(views, 4) * config.width)), _MAX_RAYS)

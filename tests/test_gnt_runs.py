@@ -90,7 +90,7 @@ def test_resuming_gives_the_unbroken_runs_weights(make_gnt, corpus):
         broken.train()
     resumed = make_gnt(corpus, 10, options | {"load_dir": broken.base_dir})
     resumed.train()
-    assert (broken.step, resumed.step) == (4, 10)
+    assert (broken.step, resumed.step) == (1, 10)
     torch.testing.assert_close(weights(resumed), weights(unbroken), rtol=0, atol=0)
 
 
@@ -100,6 +100,34 @@ def test_another_architecture_is_refused_by_name(make_gnt, corpus, pretrained):
         make_gnt(corpus, 200, wider | {"load_dir": pretrained.base_dir})
     with pytest.raises(InputError, match="comes from --pretrained"):
         make_gnt(corpus, 1, wider | {"pretrained": str(pretrained.base_dir)}, nerf_finetune)
+
+
+def test_resuming_cannot_turn_what_was_trained_on_into_a_test(make_gnt, corpus, pretrained):
+    resume = {"load_dir": pretrained.base_dir}
+    with pytest.raises(InputError, match="trained on scene_0000"):
+        make_gnt(corpus, 200, resume | {"pipeline.datamanager.test_scenes": ("scene_0000",)})
+    with pytest.raises(InputError, match="test-every None, and not 3"):
+        make_gnt(corpus, 200, resume | HELD_OUT | {"pipeline.datamanager.test_every": 3})
+    with pytest.raises(InputError, match="optimisers"):
+        make_gnt(corpus, 200, resume | HELD_OUT | {"pipeline.model.learning.recipe": "published"})
+
+
+def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_path, capsys):
+    root = shutil.copytree(corpus / "scene_0001", tmp_path / "scene")
+    trainer = make_gnt(root, 60)
+    (root / "images/0005.png").write_bytes(b"")
+    step = trainer.pipeline.train_step
+
+    def step_until_the_disk_goes(number, progress):
+        if number == 15:
+            shutil.rmtree(root / "images")
+        return step(number, progress)
+
+    trainer.pipeline.train_step = step_until_the_disk_goes
+    with pytest.raises(InputError, match="cannot be read"):
+        trainer.train()
+    assert trainer.step >= 15 and "0005.png" in capsys.readouterr().out
+    assert (trainer.checkpoint_dir / f"step-{trainer.step - 1:09d}.ckpt").exists()
 
 
 @pytest.fixture(scope="module", params=["semantic", "depth"])

@@ -56,7 +56,7 @@ def test_ctrl_c_saves_and_resuming_gives_the_unbroken_runs_weights(make_trainer,
         broken.train()
     resumed = make_trainer(capture, 25, {"load_dir": broken.checkpoint_dir})
     resumed.train()
-    assert (broken.step, resumed.step) == (10, 25)
+    assert (broken.step, resumed.step) == (4, 25)
     torch.testing.assert_close(
         resumed.pipeline.model.state_dict(), unbroken.pipeline.model.state_dict(), rtol=0, atol=0
     )

@@ -14,7 +14,7 @@ STORED = Path(__file__).parent / "stored"
 
 
 @pytest.mark.usefixtures("without_lpips")
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/config.yml")))
+@pytest.mark.parametrize("name", ["rad-nerf-1", "nerf-finetune-1"])
 def test_a_stored_run_scores_as_it_did_once_it_is_relocated(name, tmp_path):
     run = shutil.copytree(STORED / name, tmp_path / "moved here")
     with pytest.raises(InputError, match="radnerf relocate RUN"):

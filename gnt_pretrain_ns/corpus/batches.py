@@ -14,7 +14,7 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.placement import calibrated, place
 from gnt_pretrain_ns.rig import Rig
 from gnt_pretrain_ns.tasks import Task
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note_once
 
 _ATTEMPTS = 32
 
@@ -46,11 +46,15 @@ class BatchMaker:
 
     def __call__(self, number: int, stage: Stage) -> Batch:
         rng = np.random.default_rng([self.seed % 2**64, number])
+        error = InputError("The training views' masks are all black, or nearly. White marks what to use.")
         for _ in range(_ATTEMPTS):
-            scene = self.prepare(self.corpus.scene(self.corpus.draw(rng)))
-            if batch := self._from_scene(scene, stage, rng):
-                return batch
-        raise InputError("The training views' masks are all black, or nearly. White marks what to use.")
+            try:
+                if batch := self._from_scene(self.prepare(self.corpus.scene(self.corpus.draw(rng))), stage, rng):
+                    return batch
+            except InputError as unreadable:  # one bad file must not end a long run
+                error = unreadable
+                note_once(f"Skipping the batches that need this. {error}")
+        raise error
 
     def _from_scene(self, scene: Scene, stage: Stage, rng: np.random.Generator) -> Batch | None:
         """None if the window that was drawn is wholly masked."""
@@ -91,7 +95,8 @@ class BatchMaker:
             noise_seed=int(rng.integers(2**63)),
         )
         batch = mirrored(batch) if self.augmentation.flips and rng.random() < 0.5 else batch
-        return jittered(batch, rng) if self.augmentation.jitter else batch
+        keeps_hue = self.task is not None and self.task.reads_colour and rng.random() < 0.5
+        return jittered(batch, rng, keeps_hue) if self.augmentation.jitter else batch
 
     def _crop_sources(self, sources: Rig, target: Rig, depth: float) -> tuple[Rig, np.ndarray]:
         assert self.augmentation.source_crop

@@ -112,7 +112,8 @@ class Gnt(nn.Module):
 
     def _encoder_size(self, height: int, width: int) -> tuple[int, ...]:
         shrink = min(1.0, math.sqrt(self.config.encoder_pixels / (height * width)))
-        multiple = 8 if self.config.encoder == "light" else 1
+        # Otherwise the features cover a little more than the image. The authors' code leaves it so.
+        multiple = 8 if self.config.encoder == "light" else 1 if self.config.published else 16
         sides = (multiple * round(side * shrink / multiple) for side in (height, width))
         return tuple(max(side, self.encoder.least_side) for side in sides)
 

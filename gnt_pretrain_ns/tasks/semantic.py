@@ -26,7 +26,7 @@ def palette(count: int) -> np.ndarray:
 
 
 class Semantic(Task):
-    name = "label"
+    name, reads_colour = "label", True
     files = "label_file_path and classes in transforms.json, or ScanNet's label-filt folder"
 
     @property

@@ -21,6 +21,8 @@ class Task(ABC):
     """Which files a capture needs, for a message."""
     is_length: ClassVar[bool] = False
     """Whether the truth changes with the unit."""
+    reads_colour: ClassVar[bool] = False
+    """Whether hue may tell of the truth, so that half of the batches should keep theirs."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = tuple(classes)

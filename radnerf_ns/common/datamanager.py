@@ -48,6 +48,9 @@ class CaptureDataManagerConfig(VanillaDataManagerConfig):
     downscale: float | None = None
     """Divide width and height by this. By default, enough for 2.5 megapixels an image and 1,000 in all."""
 
+    def split_options(self) -> SplitOptions:
+        return SplitOptions(self.test_every, tuple(self.train_views), tuple(self.test_views))
+
 
 class CaptureDataManager(VanillaDataManager):
     """Serves `CaptureDataset`s from our parser or from any of nerfstudio's."""
@@ -60,8 +63,8 @@ class CaptureDataManager(VanillaDataManager):
     def __init__(self, config: CaptureDataManagerConfig, *args: Any, **kwargs: Any) -> None:
         # Absolute, so that the run opens from any working directory.
         config.data = Path(config.data or config.dataparser.data).expanduser().resolve()
-        self._split_options = SplitOptions(config.test_every, tuple(config.train_views), tuple(config.test_views))
-        if self._split_options != SplitOptions() and not isinstance(config.dataparser, CaptureParserConfig):
+        self.split = config.split_options()
+        if self.split != SplitOptions() and not isinstance(config.dataparser, CaptureParserConfig):
             raise InputError(
                 f"test-every, train-views and test-views do not apply to {type(config.dataparser).__name__}, which "
                 "makes its own split. Use that parser's options, or name no parser."
@@ -126,7 +129,7 @@ class CaptureDataManager(VanillaDataManager):
         return self.eval_dataset
 
     def _outputs(self, split: str) -> DataparserOutputs:
-        options = {"options": self._split_options} if isinstance(self.dataparser, CaptureParser) else {}
+        options = {"options": self.split} if isinstance(self.dataparser, CaptureParser) else {}
         return self.dataparser.get_dataparser_outputs(split, **options)
 
     @cached_property

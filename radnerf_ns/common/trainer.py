@@ -159,6 +159,17 @@ class BudgetTrainer(Trainer):
             torch.cuda.set_device(self.device)
         self.local_rank = ranks.rank()  # by which nerfstudio starts one viewer, and not one on each machine
         self._skipped_in_a_row = 0
+        if ranks.rank() > 0:  # only the first has a viewer to end a pause, and the others wait for it
+            self.training_state = "training"
+
+    def _load_checkpoint(self) -> None:
+        try:
+            super()._load_checkpoint()
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"This checkpoint's optimisers are not this run's ({error}). "
+                "Give the --pipeline.model.learning options that it was trained with."
+            ) from error
 
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         super().setup(test_mode)
@@ -206,7 +217,12 @@ class BudgetTrainer(Trainer):
         """Steps up to the next log line, and does what falls due. Returns that line."""
         first = self.step
         with self.train_lock:
-            values, seconds = self._take_steps()
+            try:
+                values, seconds = self._take_steps()
+            except InputError:  # the data has gone bad, and the steps so far are still good
+                if self.step > self._start_step:
+                    self.save_checkpoint(self.step - 1)
+                raise
         rays = (self.step - first) * self.pipeline.rays_per_step()
         self.pipeline.rays_trained += rays
         self._count_skipped(round(values["skipped"]), self.step - first)
@@ -236,7 +252,8 @@ class BudgetTrainer(Trainer):
             self.step += 1
             if ranks.count() == 1:
                 self.pipeline.seconds_trained = seconds_before + perf_counter() - start
-            if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1:
+            is_stopped = self.stop_training and ranks.count() == 1
+            if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1 or is_stopped:
                 break
         scalars = torch.stack(list((logged | {"skipped": torch.stack(skipped).sum()}).values()))
         ranks.average([scalars])
