@@ -19,7 +19,7 @@ def fill_in(model: GntModelConfig, data: CorpusDataManagerConfig, *, on_gpu: boo
     else:
         sources, samples, rays, crops, rates = 10, (32, 32), 256, (384, 512) if on_gpu else (96, 160), (1e-3, 1e-3)
     if model.task != "rgb":  # a head reads more of the picture than matching does
-        crops = max(crops[0], 192), max(crops[1], 256)
+        crops = max(crops[0], 160), max(crops[1], 224)
     if learning.is_pretrained:
         rates = rates[0] / 4, rates[1] / 4
     _default(model, num_sources=sources, num_samples=samples[0], num_fine_samples=samples[1])

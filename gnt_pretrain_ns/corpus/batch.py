@@ -50,18 +50,21 @@ def mirrored(batch: Batch) -> Batch:
 
 
 def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
-    """In other colours and from another near depth. Often its sources are a little off in exposure and aim, too."""
+    """In other colours and with other near and typical depths. Often its sources are a little off in exposure and aim, too."""
     colours = np.eye(4, 5)  # an affine map of a pixel's channels, which leaves the mask alone
     mixing = np.eye(3)[np.arange(3) if keeps_hue else rng.permutation(3)] * rng.uniform(0.7, 1.5) + rng.normal(
         0, 0.08, (3, 3)
     )
     colours[:3, :3], colours[:3, 4] = mixing, 128 * (1 - mixing.sum(1)) + rng.uniform(-30, 30)
     flaws, sources = rng.random() * (rng.random() < _FLAWED_SHARE), batch.sources
+    placement = batch.placement
     exposures = 1 + flaws * rng.normal(0, _EXPOSURE_ERROR, (len(sources), 1, 1)) * [[1], [1], [1], [0]]
     return replace(
         batch,
         source_pixels=np.stack(list(map(cv2.transform, batch.source_pixels, exposures * colours))),
         sources=replace(sources, centres=sources.centres + flaws * rng.normal(0, _AIM_ERROR_PIXELS, (len(sources), 2))),
         target_pixels=cv2.transform(batch.target_pixels, colours),
-        placement=replace(batch.placement, near=batch.placement.near * rng.uniform(0.8, 1.4)),
+        placement=replace(
+            placement, near=placement.near * rng.uniform(0.8, 1.4), typical=placement.typical * rng.lognormal(0, 0.2)
+        ),
     )
