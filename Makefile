@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := outputs/demo
-DEMO_RUN := $(DEMO)/scene_0000/rad-nerf/run
+SCENE := $(DEMO)/captures/scene_0000
+RUNS := $(DEMO)/runs
+INTO_DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
 
 .PHONY: test demo gpu-checklist
 
@@ -14,11 +16,13 @@ test: .venv/installed
 demo: .venv/installed
 	rm -rf $(DEMO)
 	$(BIN)/radnerf synth $(DEMO)/captures --views 60
-	$(BIN)/ns-train rad-nerf --data $(DEMO)/captures/scene_0000 --output-dir $(DEMO) --timestamp run --max-seconds 30
-	$(BIN)/ns-eval --load-config $(DEMO_RUN)/config.yml --output-path $(DEMO)/scores.json --render-output-path $(DEMO)/pictures
-	@grep -E '"(psnr|ssim|lpips)"' $(DEMO)/scores.json
-	@echo "Pictures are in $(DEMO)/pictures. To look around:"
-	@echo "  $(BIN)/ns-viewer --load-config $(DEMO_RUN)/config.yml --viewer.websocket-host 127.0.0.1"
+	$(BIN)/radnerf synth $(DEMO)/corpus --scenes 9 --seed 1
+	$(BIN)/ns-train rad-nerf --data $(SCENE) $(INTO_DEMO) --max-seconds 30
+	$(BIN)/ns-train nerf-pretrain-small --data $(DEMO)/corpus --pipeline.datamanager.eval-data $(SCENE) $(INTO_DEMO) --max-seconds 30
+	$(BIN)/ns-train nerf-finetune --data $(SCENE) $(INTO_DEMO) --max-num-iterations 0
+	$(BIN)/radnerf report $(RUNS)/rad-nerf/run $(RUNS)/nerf-pretrain-small/run $(RUNS)/nerf-finetune/run --output $(DEMO)/report.html
+	@echo "Neither GNT was trained on that scene. The second has the packaged weights. To look around:"
+	@echo "  $(BIN)/ns-viewer --load-config $(RUNS)/rad-nerf/run/config.yml --viewer.websocket-host 127.0.0.1"
 
 gpu-checklist: .venv/installed
 	$(BIN)/python -m benchmarks.gpu $(CAPTURES)

@@ -16,7 +16,7 @@ from gnt_pretrain_ns.tasks import TASKS, Task
 from radnerf_ns.common import ranks
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
-from radnerf_ns.common.dataset import automatic_downscale
+from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
 from radnerf_ns.common.errors import InputError
 
 
@@ -53,9 +53,15 @@ class CorpusDataManager(CaptureDataManager):
         task = TASKS.get(config.task)
         self.corpus = Corpus(config.data, config, config.split_options(), task.training_views if task else None)
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
-        downscale = self._downscale(self.corpus.scene(self.active))
-        active = replace(config, data=self.active.path, dataparser=replace(config.dataparser), downscale=downscale)
-        super().__init__(active, *args, **kwargs)
+        super().__init__(self._config_of(self.active), *args, **kwargs)
+
+    def training_views(self, entry: Entry) -> CaptureDataset:
+        """Any scene's, as `train_dataset` has the active one's."""
+        return CaptureDataManager(self._config_of(entry), test_mode="inference").train_dataset
+
+    def _config_of(self, entry: Entry) -> CorpusDataManagerConfig:
+        downscale = self._downscale(self.corpus.scene(entry))
+        return replace(self.options, data=entry.path, dataparser=replace(self.options.dataparser), downscale=downscale)
 
     def scene(self, entry: Entry) -> Scene:
         """With its images at the size that they are rendered and scored at."""

@@ -19,6 +19,7 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel
 from gnt_pretrain_ns.tasks import Task
+from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.errors import InputError, note_once
 
 Scores = dict[str, float]
@@ -29,13 +30,14 @@ class _Result:
     """Of one view."""
 
     scene: str
+    image: str
     scores: Scores
     tally: np.ndarray | None
     """For the task's scores, if the view has a truth."""
 
 
 def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None) -> Scores:
-    """The overall scores, their deviations over the views as `NAME_std`, and each scene's as `SCENE/NAME`."""
+    """The overall scores, their deviations over the views as `NAME_std`, and each scene's and each image's."""
     views = [(entry, int(view)) for entry in data.corpus.scored for view in data.scene(entry).test]
     scored = (_score(model, data.scene(entry), entry, view, pictures) for entry, view in views)
     results = list(filter(None, track(scored, "Scoring", len(views), console=CONSOLE, transient=True)))
@@ -48,6 +50,9 @@ def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None
     scores |= {f"{name}_std": float(np.std([result.scores[name] for result in results])) for name in results[0].scores}
     for scene, group in _by_scene(results).items():
         scores |= {f"{scene}/{name}": value for name, value in _overall(group, model.task).items() if "/" not in name}
+    for result in results:
+        own = _overall([result], model.task)
+        scores |= {f"{result.scene}/images/{result.image}/{name}": own[name] for name in own if "/" not in name}
     return scores
 
 
@@ -90,7 +95,7 @@ def _score(model: GntModel, scene: Scene, entry: Entry, view: int, folder: Path 
         (folder / entry.name).mkdir(parents=True, exist_ok=True)
         for name, picture in pictures.items():
             save_image(picture.permute(2, 0, 1), folder / entry.name / f"eval_{name}_{view:04d}.png")
-    return _Result(entry.name, scores, tally)
+    return _Result(entry.name, image_names(scene.images)[view], scores, tally)
 
 
 def _judge(task: Task, predicted: Tensor, mask: Tensor, scene: Scene, view: int) -> tuple[np.ndarray | None, Tensor]:

@@ -14,6 +14,7 @@ from nerfstudio.models.base_model import Model, ModelConfig
 from torch import Tensor
 from tyro.conf import Suppress
 
+from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.learner import LearningConfig
 from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
@@ -27,7 +28,7 @@ from gnt_pretrain_ns.rig import pixel_centres
 from gnt_pretrain_ns.tasks import TASKS, Semantic
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics import image_scores
-from radnerf_ns.common.pictures import depth_picture
+from radnerf_ns.common.pictures import depth_picture, principal_colours
 
 _WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
 """Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
@@ -66,10 +67,21 @@ class GntModelConfig(ModelConfig):
         return Sampling(coarse, self.num_fine_samples)
 
 
+@dataclass
+class Viewing:
+    """What the viewer's controls have chosen. Scores never depend on it."""
+
+    scene: Scene
+    stage: Stage
+    sources: list[int] = field(default_factory=list)
+    """Those of its last frame."""
+
+
 class GntModel(Model):
     config: GntModelConfig
     scene: Scene
     """Gives the sources. It is no part of the state dict."""
+    viewing: Viewing | None = None
 
     def populate_modules(self) -> None:
         self.network = Gnt(self.config.network)
@@ -129,7 +141,10 @@ class GntModel(Model):
             camera.cx, camera.cy = camera.cx + PUBLISHED_PIXEL_SHIFT, camera.cy + PUBLISHED_PIXEL_SHIFT
         rays = camera.generate_rays(0, keep_shape=True)
         rotation = _array(camera.camera_to_worlds)[:3] * [1, -1, -1, 1]
-        outputs = self.renderer.render(self.scene, _array(rays.origins), _array(rays.directions), rotation[:, :3])
+        viewing = self.viewing or Viewing(self.scene, Stage(self.renderer.sources))
+        arrays = _array(rays.origins), _array(rays.directions), rotation[:, :3]
+        outputs = self.renderer.render(viewing.scene, *arrays, stage=viewing.stage, features=True)
+        outputs["features"], viewing.sources = principal_colours(outputs["features"]), self.renderer.last_sources
         return self._shown(outputs, rays)
 
     def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]

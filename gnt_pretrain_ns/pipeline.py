@@ -16,6 +16,7 @@ from gnt_pretrain_ns.corpus.curriculum import Stage, stage_at
 from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConfig
 from gnt_pretrain_ns.learner import Learner
 from gnt_pretrain_ns.model import GntModel, GntModelConfig
+from gnt_pretrain_ns.panel import SourcePanel
 from gnt_pretrain_ns.pretrained import Pretrained
 from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common import ranks
@@ -48,6 +49,7 @@ class GntPipeline(SteppingPipeline):
         sizing.check(config.model, config.datamanager)
         super().__init__(config, device, *args, **kwargs)
         self.model.show(self.datamanager.scene(self.datamanager.active))
+        self.panel = SourcePanel(self.model, self.datamanager)
 
     def start_from(self, pretrained: Pretrained) -> None:
         """Takes its network's weights, and its head's if the task is the same."""
@@ -70,7 +72,7 @@ class GntPipeline(SteppingPipeline):
             self._prepare_task(self.model.task)
         renderer = self.model.renderer
         self.learner = Learner(model.learning, renderer.predictor, model.counts(training=True), renderer.dtype)
-        self._batches = self.datamanager.batches(model.network, self.model.task, seed)
+        self.batches = self.datamanager.batches(model.network, self.model.task, seed)
         network, parameters = model.network, sum(weight.numel() for weight in self.model.parameters())
         scored = f"{len(corpus.scored):,} held out" if corpus.is_zero_shot else "their test views held out"
         CONSOLE.print(
@@ -103,12 +105,13 @@ class GntPipeline(SteppingPipeline):
         with CONSOLE.status(COMPILING):
             self.model.warm_up()
             if self._has_steps:
-                self.learner.backward(self._batches(ranks.rank(), self._stage(0, 0)), share=1)
+                self.learner.backward(self.batches(ranks.rank(), self._stage(0, 0)), share=1)
 
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         stage, count = self._stage(step, progress), self.config.model.learning.accumulation
         numbers = range(step * count * ranks.count() + ranks.rank(), (step + 1) * count * ranks.count(), ranks.count())
-        batches = [self._batches(number, stage) for number in numbers]
+        batches = [self.batches(number, stage) for number in numbers]
+        self.panel.stage = stage
         self.model.renderer.forget()
         logged = self.learner.step(batches, progress)
         counts = {
@@ -123,6 +126,13 @@ class GntPipeline(SteppingPipeline):
     def _stage(self, step: int, progress: float) -> Stage:
         assert self.config.model.num_sources
         return stage_at(self.config.datamanager.curriculum, self.config.model.num_sources, step, progress)
+
+    def get_eval_image_metrics_and_images(self, step: int) -> Any:
+        viewing, self.model.viewing = self.model.viewing, None
+        try:
+            return super().get_eval_image_metrics_and_images(step)
+        finally:
+            self.model.viewing = viewing
 
     def get_average_eval_image_metrics(
         self, step: int | None = None, output_path: Path | None = None, get_std: bool = False

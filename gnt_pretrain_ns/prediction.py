@@ -1,7 +1,6 @@
 """Writes a run's labels or depth for every photograph of its captures."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from gnt_pretrain_ns.pipeline import GntPipeline
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns.common.captures.annotations import resize_nearest
+from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.errors import InputError
 
 
@@ -37,7 +37,6 @@ def write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
 
 def _stems(images: tuple[str, ...]) -> list[Path]:
     """Paths below the images' folder. A suffix stays only where it tells two photographs apart."""
-    root = os.path.commonpath(images)
-    names = [Path(image).relative_to(root) for image in images]
+    names = list(map(Path, image_names(images)))
     counts = Counter(name.with_suffix("") for name in names)
     return [name if counts[name.with_suffix("")] > 1 else name.with_suffix("") for name in names]

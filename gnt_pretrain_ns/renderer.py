@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gnt_pretrain_ns.corpus.curriculum import Stage, remaining
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network import sampling
@@ -37,6 +38,7 @@ class Renderer:
         self.predictor, self.network = predictor, predictor.network
         self.counts, self.sources, self.dtype = counts, sources, dtype
         self.rays_at_once: int | None = None
+        self.last_sources: list[int] = []
         self._encoded: OrderedDict[tuple[str, tuple[int, int]], Encoded] = OrderedDict()
 
     def forget(self) -> None:
@@ -52,47 +54,72 @@ class Renderer:
 
     @torch.no_grad()
     def render(
-        self, scene: Scene, origins: np.ndarray, directions: np.ndarray, rotation: np.ndarray
+        self,
+        scene: Scene,
+        origins: np.ndarray,
+        directions: np.ndarray,
+        rotation: np.ndarray,
+        *,
+        stage: Stage | None = None,
+        features: bool = False,
     ) -> dict[str, Tensor]:
-        """Rays [R, 3] of one camera, whose OpenCV axes are the columns of `rotation`. `origins` may be [1, 3]."""
-        was_training = self.network.training
+        """Rays [R, 3] of one camera, whose OpenCV axes are the columns of `rotation`. `origins` may be [1, 3].
+
+        A `stage` replaces the full count of nearest sources. With `features`, each ray's last tokens are an output.
+        """
+        stage, was_training = stage or Stage(self.sources), self.network.training
         self.network.eval()
         try:
             outputs: dict[str, Tensor] = {}
+            used: list[int] = []
             for chosen, face in _faces(directions, rotation):
-                starts = origins if len(origins) == 1 else origins[chosen]
-                for name, values in self._render_face(scene, starts, directions[chosen], face).items():
+                starts, local = origins if len(origins) == 1 else origins[chosen], directions[chosen] @ face
+                plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
+                nearest = candidates(scene, starts.mean(0), face, np.stack([plane.min(1), plane.max(1)]))
+                views = remaining(nearest, stage)[: stage.sources]
+                rendered = self._render_face(scene, views, starts, directions[chosen] / local[:, 2:], face, features)
+                for name, values in rendered.items():
                     outputs.setdefault(name, values.new_empty(len(directions), values.shape[1]))[chosen] = values
+                used += views.tolist()
+            self.last_sources = used
             return outputs
         finally:
             self.network.train(was_training)
 
     def _render_face(
-        self, scene: Scene, origins: np.ndarray, directions: np.ndarray, rotation: np.ndarray
+        self,
+        scene: Scene,
+        views: np.ndarray,
+        origins: np.ndarray,
+        directions: np.ndarray,
+        rotation: np.ndarray,
+        features: bool,
     ) -> dict[str, Tensor]:
         network, device, published = self.network, self.predictor.device, self.network.config.published
-        position, local = origins.mean(0), directions @ rotation
-        plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
-        views = candidates(scene, position, rotation, np.stack([plane.min(1), plane.max(1)]))[: self.sources]
-        placement = place(scene, position, rotation, published)
+        placement = place(scene, origins.mean(0), rotation, published)
         frame = placement.frame
-        rays = as_rays(frame.points(origins), directions / local[:, 2:] @ frame.axes, placement, device)
+        rays = as_rays(frame.points(origins), directions @ frame.axes, placement, device)
         projector = Projector.of(calibrated(scene.rig[views], published).in_frame(frame), published, device)
         size = self.rays_at_once or rays_at_once(network.config, self.counts, len(views), device)
         with computing_in(self.dtype, device):
             context = self.predictor.context(
                 _stacked([self._encode(scene, v) for v in views]), projector, rays, self.counts
             )
-            chunks = [self._render_chunk(context, rays[at : at + size], frame.unit) for at in range(0, len(rays), size)]
+            chunks = [
+                self._render_chunk(context, rays[at : at + size], frame.unit, features)
+                for at in range(0, len(rays), size)
+            ]
         return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
-    def _render_chunk(self, context: Context, rays: Rays, unit: float) -> dict[str, Tensor]:
+    def _render_chunk(self, context: Context, rays: Rays, unit: float, features: bool) -> dict[str, Tensor]:
         (*_, last), reading = self.predictor(context, rays, self.counts)
         if self.network.config.published:
             depths = (last.weights * rays.depths(last.u)).sum(-1)
         else:
             depths = rays.depths(sampling.median(last.u, last.weights))
         outputs = {"rgb": last.rgb.clamp(0, 1), "accumulation": torch.ones_like(last.rgb[:, :1])}
+        if features:
+            outputs["features"] = (last.weights[..., None] * last.tokens).sum(1)
         if (task := self.predictor.task) and reading:
             predicted = task.predict(reading)
             depths = predicted if task.is_length else depths
@@ -107,7 +134,7 @@ class Renderer:
         )
         self._encoded[key] = encoded
         self._encoded.move_to_end(key)
-        while len(self._encoded) > 2 * self.sources:
+        while len(self._encoded) > max(2 * self.sources, len(self.last_sources)):
             self._encoded.popitem(last=False)
         return encoded
 

@@ -54,9 +54,9 @@ def predict(run: Path, out: Path, /) -> None:
     from gnt_pretrain_ns.pipeline import GntPipeline
     from gnt_pretrain_ns.prediction import write_predictions
     from radnerf_ns.common.errors import InputError
-    from radnerf_ns.common.runs import open_pipeline
+    from radnerf_ns.common.runs import open_run
 
-    pipeline = open_pipeline(run)
+    pipeline = open_run(run)[1]
     if not isinstance(pipeline, GntPipeline):
         raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
     for stem in write_predictions(pipeline, out):
@@ -77,6 +77,18 @@ def relocate(run: Path, /, data: Path | None = None, eval_data: Path | None = No
     print(f"{runs.config_file(run)} opens again.")
 
 
+def report(runs: list[Path], /, output: Path = Path("report.html")) -> None:
+    """Score runs, and show them side by side: a table here, and a page with curves and pictures.
+
+    Args:
+        runs: Each run's folder, or its config.yml.
+        output: The page.
+    """
+    from radnerf_ns import report as reporting
+
+    reporting.report(runs, output)
+
+
 def weights(run: Path, file: Path, /) -> None:
     """Write a GNT run's weights as one safetensors file, which --pretrained takes.
 
@@ -91,5 +103,5 @@ def weights(run: Path, file: Path, /) -> None:
 
 def main() -> None:
     tyro.extras.subcommand_cli_from_dict(
-        {command.__name__: command for command in (synth, inspect, predict, relocate, weights)}, prog="radnerf"
+        {command.__name__: command for command in (synth, inspect, predict, relocate, report, weights)}, prog="radnerf"
     )

@@ -50,6 +50,10 @@ class RadNerfModel(Model):
     fused_only = False
     """Render just `rgb`, `depth`, `accumulation` and `gate`, and skip what the gate keeps out of them."""
 
+    def populate_modules(self) -> None:
+        self.scored: dict[Any, dict[str, float]] = {}
+        """The scores of each test view, by its index. nerfstudio keeps only their means."""
+
     def build_field(self, backend: BackendName) -> None:
         """Creates the field, once the config's sizes have been chosen."""
         self.field = Field(self.config, load_backend(backend, self.device)).to(self.device)
@@ -127,4 +131,5 @@ class RadNerfModel(Model):
             batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None,
         )
         pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs), "gate": outputs["gate"]}
-        return image_scores(rgb, photograph, mask), pictures
+        scores = self.scored[batch["image_idx"]] = image_scores(rgb, photograph, mask)
+        return dict(scores), pictures

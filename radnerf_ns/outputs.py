@@ -18,7 +18,7 @@ def decoder_colours(count: int) -> Tensor:
 def render_rays(
     field: Field, origins: Tensor, directions: Tensor, crop: Tensor | None, background: Tensor, *, fused_only: bool
 ) -> dict[str, Tensor]:
-    """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also `normals` and each decoder's own outputs."""
+    """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
     rendering = field(origins, directions, crop=crop, fused_only=fused_only)
     scores, fused = rendering.scores, rendering.fused[None]
     layers = fused if fused_only else torch.cat([fused, rendering.rendered])
@@ -34,6 +34,7 @@ def render_rays(
     }
     if not fused_only:
         outputs["normals"] = (field.normals(origins + depths[0] * directions, scores) / 2 + 0.5).clamp(0, 1)
+        outputs["disagreement"] = ((depths[1:].amax(0) - depths[1:].amin(0)) / depths[0].clamp(min=1e-9)).clamp(max=1)
         for k, score in enumerate(scores):
             outputs |= {f"gate_{k}": score[:, None], f"rgb_{k}": colours[k + 1], f"depth_{k}": depths[k + 1]}
     return outputs

@@ -12,12 +12,14 @@ from torch import Tensor
 
 from radnerf_ns import sizing
 from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.errors import InputError, check_ranges
 from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
 from radnerf_ns.kernels import backend_for
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
+from radnerf_ns.panel import GatePanel
 from radnerf_ns.survey import Survey, survey_capture
 
 
@@ -41,6 +43,10 @@ class RadNerfPipelineConfig(VanillaPipelineConfig):
 class RadNerfPipeline(SteppingPipeline):
     config: RadNerfPipelineConfig
     model: RadNerfModel
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.panel = GatePanel(self.model, self.datamanager.train_dataset.cameras)
 
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
         model, data = self.config.model, self.config.datamanager
@@ -84,12 +90,19 @@ class RadNerfPipeline(SteppingPipeline):
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         return self.learner.step(step, progress)
 
-    def get_average_image_metrics(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        self.model.fused_only = True
+    def get_average_eval_image_metrics(
+        self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
+    ) -> dict[str, float]:
+        """`ns-eval` gives no step, and also gets each image's scores."""
+        self.model.fused_only, self.model.scored = True, {}
         try:
-            return super().get_average_image_metrics(*args, **kwargs)
+            means = super().get_average_eval_image_metrics(step, output_path, get_std)
         finally:
             self.model.fused_only = False
+        data = self.datamanager
+        names = image_names([*data.eval_dataset.image_filenames, *data.train_dataset.image_filenames])
+        each = {f"images/{names[i]}/{key}": value for i, row in self.model.scored.items() for key, value in row.items()}
+        return means | (each if step is None else {})
 
     def get_extra_state(self) -> dict[str, Any]:
         return super().get_extra_state() | {

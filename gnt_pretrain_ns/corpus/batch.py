@@ -50,7 +50,7 @@ def mirrored(batch: Batch) -> Batch:
 
 
 def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
-    """In other colours and with other near and typical depths. Often its sources are a little off in exposure and aim, too."""
+    """In other colours, with other near and typical depths, and often with sources off in exposure and aim."""
     colours = np.eye(4, 5)  # an affine map of a pixel's channels, which leaves the mask alone
     mixing = np.eye(3)[np.arange(3) if keeps_hue else rng.permutation(3)] * rng.uniform(0.7, 1.5) + rng.normal(
         0, 0.08, (3, 3)

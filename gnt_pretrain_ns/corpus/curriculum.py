@@ -59,10 +59,14 @@ def stage_at(config: CurriculumConfig, sources: int, step: int, progress: float)
     )
 
 
+def remaining(candidates: np.ndarray, stage: Stage) -> np.ndarray:
+    """Without the excluded. With too few candidates, k shrinks first and then the count."""
+    return candidates[min(stage.excluded, max(0, len(candidates) - stage.sources)) :]
+
+
 def choose_sources(candidates: np.ndarray, stage: Stage, rng: np.random.Generator) -> np.ndarray:
-    """The sources among `candidates`, nearest first in both. With too few, k shrinks first and then the count."""
-    remaining = candidates[min(stage.excluded, max(0, len(candidates) - stage.sources)) :]
+    """The sources among `candidates`, nearest first in both."""
+    pool = remaining(candidates, stage)[: max(stage.pool_size, stage.sources)]
     if rng.random() >= stage.irregular_share:
-        return remaining[: stage.sources]
-    pool = remaining[: max(stage.pool_size, stage.sources)]
+        return pool[: stage.sources]
     return pool[np.sort(rng.permutation(len(pool))[: stage.sources])]

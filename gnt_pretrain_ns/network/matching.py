@@ -22,7 +22,8 @@ STRIDE = 4
 FINDINGS = 8
 """Channels that the pass finds for each sample. The first is the sample's weight."""
 _CHANNELS, _COLOUR_GAIN = 16, 4.0
-_MAX_LATTICE = 2**15
+_MIN_LATTICE, _MAX_LATTICE = 2**12, 2**15
+"""Between these it has no more nodes than there are rays, which keeps the viewer's first small frames quick."""
 _POINTS_AT_ONCE = 2**16
 _COLOUR_TOLERANCE = 0.02
 
@@ -127,7 +128,7 @@ def _lattice(rays: Rays, nodes_per_unit: Tensor) -> tuple[Tensor, list[int], Ray
     extent = (most - least).maximum(4 / nodes_per_unit)
     window = torch.stack([most + least - extent, most + least + extent]) / 2
     wanted = (extent * nodes_per_unit).tolist()
-    shrink = min(1.0, math.sqrt(_MAX_LATTICE / math.prod(wanted)))
+    shrink = min(1.0, math.sqrt(min(max(len(rays), _MIN_LATTICE), _MAX_LATTICE) / math.prod(wanted)))
     counts = [4 * max(1, round(count * shrink / 4)) for count in wanted]
     x, y = ((torch.arange(count, device=window.device) + 0.5) / count for count in counts)
     plane = window[0] + extent * torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(-1, 2)

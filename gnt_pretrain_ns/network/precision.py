@@ -17,4 +17,5 @@ def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 
 def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32)
+    # No cache of converted weights: were the viewer to cut off a render on the way out, it would never be cleared.
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32, cache_enabled=False)

@@ -1,5 +1,6 @@
-"""Pictures of a rendering's outputs, for `ns-eval` to save."""
+"""Pictures of a rendering's outputs."""
 
+import torch
 from nerfstudio.utils.colormaps import apply_colormap
 from torch import Tensor
 
@@ -16,3 +17,12 @@ def disparity_colours(depth: Tensor, like: Tensor) -> Tensor:
 def depth_picture(outputs: dict[str, Tensor]) -> Tensor:
     """White where nothing is."""
     return 1 + (disparity_colours(outputs["depth"], outputs["depth"]) - 1) * outputs["accumulation"]
+
+
+def principal_colours(features: Tensor) -> Tensor:
+    """Colours [R, 3] from the first three principal components of features [R, C]."""
+    centred = features - features.mean(0)
+    variances, axes = (part[..., -3:] for part in torch.linalg.eigh(centred.T @ centred / len(centred)))
+    # An axis's sign is arbitrary, and would flicker from frame to frame.
+    axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
+    return (centred @ axes / variances.clamp(min=1e-12).sqrt()).sigmoid().flip(-1)

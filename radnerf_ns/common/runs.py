@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from nerfstudio.pipelines.base_pipeline import Pipeline
+from nerfstudio.engine.trainer import TrainerConfig
 from nerfstudio.utils.eval_utils import eval_setup
 
 from radnerf_ns.common.captures.files import parsing
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.pipeline import SteppingPipeline
 from radnerf_ns.common.trainer import BudgetTrainerConfig
 
 
@@ -21,8 +22,12 @@ def config_file(run: Path | str) -> Path:
     return file
 
 
-def open_pipeline(run: Path | str) -> Pipeline:
-    return eval_setup(config_file(run))[1]
+def open_run(run: Path | str) -> tuple[TrainerConfig, SteppingPipeline, Path]:
+    """Its config, its pipeline with the weights loaded, and the checkpoint that they came from."""
+    config, pipeline, checkpoint, _ = eval_setup(config_file(run))
+    if not isinstance(pipeline, SteppingPipeline):
+        raise InputError(f"{run} is a run of {config.method_name}, which is not a radnerf-ns method.")
+    return config, pipeline, checkpoint
 
 
 def relocate(run: Path, data: Path | None, eval_data: Path | None) -> None:

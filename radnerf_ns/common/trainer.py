@@ -68,7 +68,7 @@ class BudgetTrainerConfig(TrainerConfig):
     log_gradients: Suppress[bool] = False
     load_scheduler: Suppress[bool] = False
 
-    _is_training = False
+    _is_training, _history = False, ()
 
     def get_base_dir(self) -> Path:
         return self.run_dir or super().get_base_dir()
@@ -139,7 +139,8 @@ class BudgetTrainerConfig(TrainerConfig):
                 which = f" of step {self.load_step}" if found else ""
                 raise InputError(f"{self.load_dir} holds no checkpoint{which}. Give --load-dir a run's folder.")
         if path is not None:
-            budget = checkpoints.read_checkpoint(path).get("budget")
+            stored = checkpoints.read_checkpoint(path)
+            budget, self._history = stored.get("budget"), stored.get("history", ())
             if budget and (self.max_num_iterations, self.max_seconds) == (None, None):
                 self.max_num_iterations, self.max_seconds = budget["steps"], budget["seconds"]
 
@@ -159,6 +160,8 @@ class BudgetTrainer(Trainer):
             torch.cuda.set_device(self.device)
         self.local_rank = ranks.rank()  # by which nerfstudio starts one viewer, and not one on each machine
         self._skipped_in_a_row = 0
+        self._history: list[tuple[float, float]] = list(config._history)
+        """Seconds trained and PSNR, at each log line."""
         if ranks.rank() > 0:  # only the first has a viewer to end a pause, and the others wait for it
             self.training_state = "training"
 
@@ -275,6 +278,7 @@ class BudgetTrainer(Trainer):
 
     def _log(self, values: dict[str, float], rays_per_second: float) -> None:
         losses = {name: value for name, value in values.items() if name.endswith("_loss")}
+        self._history.append((self.pipeline.seconds_trained, values["psnr"]))
         writer.put_scalar("Train Loss", sum(losses.values()), self.step)
         writer.put_dict("Train Loss Dict", losses, self.step)
         writer.put_dict("Train Metrics Dict", {k: v for k, v in values.items() if k not in losses}, self.step)
@@ -309,14 +313,17 @@ class BudgetTrainer(Trainer):
             "optimizers": {name: optimizer.state_dict() for name, optimizer in self.optimizers.optimizers.items()},
             "scalers": {},
             "budget": asdict(self.budget),
+            "history": self._history,
         }
         checkpoints.save_checkpoint(state, self.checkpoint_dir, only_latest=self.config.save_only_latest_checkpoint)
 
     def _finish(self, signals: list[int]) -> None:
         self.training_state = "completed"
         run, folder = (shlex.quote(str(path)) for path in (self.base_dir / "config.yml", self.base_dir))
+        recent = [psnr for _, psnr in self._history[-10:]]
+        result = f", to {sum(recent) / len(recent):.1f} dB on training batches" if recent else ""
         lines = [
-            f"Trained {self.step:,} steps in {self.pipeline.seconds_trained:.1f} s. Next:",
+            f"Trained {self.step:,} steps in {self.pipeline.seconds_trained:.1f} s{result}. Next:",
             f"  ns-eval --load-config {run}",
             f"  ns-viewer --load-config {run} --viewer.websocket-host 127.0.0.1",
         ]

@@ -1,10 +1,11 @@
 """File names as people and other systems spell them."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm")
 
@@ -43,3 +44,9 @@ def match_names(wanted: Iterable[str], paths: Sequence[str]) -> dict[str, list[i
 def a_few(names: Sequence[str]) -> str:
     """The first names of a list, for a message."""
     return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+
+
+def image_names(images: Sequence[Path | str]) -> list[str]:
+    """The paths of two or more images below the folder that holds them all."""
+    folder = os.path.commonpath(images)
+    return [Path(image).relative_to(folder).as_posix() for image in images]

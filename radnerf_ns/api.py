@@ -1,0 +1,44 @@
+"""Open a run of any method, and render cameras, all in the capture's own frame and units."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from nerfstudio.cameras.cameras import Cameras
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from radnerf_ns.common.captures.poses import as_pose, with_unit_axes
+from radnerf_ns.common.runs import open_run
+
+
+class Run:
+    """A stored run, on the GPU if there is one. For a GNT, its active scene."""
+
+    def __init__(self, path: Path | str) -> None:
+        """From a run's folder or its config.yml."""
+        self.pipeline = open_run(path)[1]
+        data = self.pipeline.datamanager
+        self.train_cameras, self.test_cameras = data.train_dataset.cameras, data.eval_dataset.cameras
+        frame = data.train_dataparser_outputs
+        self._transform, self._scale = frame.dataparser_transform.double(), frame.dataparser_scale
+
+    def camera(self, c2w: ArrayLike, *, focal: float, width: int, height: int) -> Cameras:
+        """A pinhole camera, from an OpenGL camera-to-world matrix as in transforms.json and a focal in pixels."""
+        if (pose := with_unit_axes(as_pose(c2w))) is None:
+            raise ValueError("c2w must be finite and invertible")
+        moved = self._transform @ torch.from_numpy(np.vstack([pose, [0, 0, 0, 1]]))
+        moved[:, 3] *= self._scale
+        return Cameras(moved.float()[None], float(focal), float(focal), width / 2, height / 2, width, height)[0]
+
+    @torch.no_grad()
+    def render(self, camera: Cameras) -> dict[str, Tensor]:
+        """The method's outputs [H, W, C] on the CPU, and the float64 `points` [H, W, 3] that the pixels show."""
+        camera = replace(camera).reshape((1,))
+        outputs = self.pipeline.model.get_outputs_for_camera(camera.to(self.pipeline.device))
+        outputs = {name: output.cpu() for name, output in outputs.items()}
+        rays = camera.to("cpu").generate_rays(0)
+        points = (rays.origins + outputs["depth"] * rays.directions).double() / self._scale
+        lengths = {name: output / self._scale for name, output in outputs.items() if "depth" in name}
+        return outputs | lengths | {"points": (points - self._transform[:, 3]) @ self._transform[:, :3]}

@@ -1,0 +1,115 @@
+"""The real page in headless Chromium, on `ns-viewer`."""
+
+import io
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks import commands
+from gnt_pretrain_ns.methods import nerf_finetune
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+PATIENCE = 90
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-background-networking"]
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return result
+
+
+class Page:
+    def __init__(self, page):
+        self.page = page
+
+    def control(self, label, selector="input"):
+        return self.page.locator(f'div:has(> div > p > label:text-is("{label}")) {selector}').first
+
+    def choose(self, label, option):
+        self.control(label).click()
+        self.page.get_by_role("option", name=option, exact=True).dispatch_event("click")  # it may be off screen
+
+    def enter(self, label, value):
+        self.control(label, "input:visible").fill(str(value))
+        self.control(label, "input:visible").blur()
+
+    def picture(self):
+        """The part of the window that the panel leaves free, coarsely."""
+        shot = self.page.screenshot(clip={"x": 0, "y": 60, "width": 300, "height": 300})
+        return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB").reduce(6), float) / 255
+
+    def shows(self, test):
+        def look():
+            return [picture] if test(picture := self.picture()) else None
+
+        return until(look)[0]
+
+    def changes(self, before, by=0.03):
+        return self.shows(lambda picture: np.abs(picture - before).mean() > by)
+
+
+@contextmanager
+def viewing(run):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = "--viewer.websocket-host", "127.0.0.1", "--viewer.websocket-port", port
+    command = [*commands.module("nerfstudio.scripts.viewer.run_viewer"), "--load-config", run / "config.yml", *options]
+    log = run / "viewer_output.txt"
+    with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as server:
+        try:
+            until(lambda: server.poll() is not None or "127.0.0.1" in log.read_text())
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+                page = browser.new_page(viewport={"width": 680, "height": 380})
+                page.set_default_timeout(1000 * PATIENCE)
+                page.goto(f"http://127.0.0.1:{port}", wait_until="domcontentloaded")
+                page.get_by_text("Hide Train Cams").click()
+                Page(page).enter("Max res", 128)
+                yield Page(page)
+        finally:
+            server.kill()
+    assert "Traceback" not in log.read_text()
+
+
+def test_rad_nerf(trained):
+    with viewing(trained.base_dir) as page:
+        colours = page.shows(lambda picture: picture.std((0, 1)).min() > 0.05)
+        expect(page.page.get_by_alt_text("Legend")).to_be_visible()
+        page.control("Tint cameras").uncheck()
+        before = colours
+        for output in ("gate", "rgb_0", "depth", "rgb_1", "disagreement", "normals", "rgb"):
+            page.choose("Output type", output)
+            before = page.changes(before)
+        page.shows(lambda picture: np.abs(picture - colours).mean() < 0.03)
+        page.page.locator('div:has(> div > p > label:text-is("Enable")) input').last.check()  # the crop box
+        page.changes(colours)
+
+
+def test_gnt(make_gnt, corpus):
+    trainer = make_gnt(corpus, 30, {"task": "semantic", "pipeline.datamanager.eval_scenes": 0}, nerf_finetune)
+    trainer.train()
+    with viewing(trainer.base_dir) as page:
+        in_use = page.control("In use")
+        nearest = until(lambda: in_use.input_value().split())
+        before = page.shows(lambda picture: picture.std((0, 1)).min() > 0.02)
+        expect(page.page.get_by_alt_text("Legend")).to_be_visible()
+        for output in ("labels", "features", "depth", "rgb"):
+            page.choose("Output type", output)
+            before = page.changes(before)
+        page.enter("Count", 1)
+        until(lambda: in_use.input_value().split() == nearest[:1])
+        page.enter("Excluded", 1)
+        until(lambda: in_use.input_value().split() == nearest[1:2])
+        before = page.picture()
+        page.choose("Scene", "scene_0002")
+        page.changes(before)
