@@ -148,6 +148,10 @@ class GntModel(Model):
         return self._shown(outputs, rays)
 
     def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
+        if len(ray_bundle.shape) == 2 and ray_bundle.fars is not None and ray_bundle.origins.std((0, 1)).max() > 1e-4:
+            raise InputError(
+                "A GNT renders only from cameras, so it cannot paint a texture. Add --texture-method tsdf."
+            )
         # ns-render asks for the ray from a camera to itself, which has no direction.
         ray_bundle = replace(ray_bundle, directions=ray_bundle.directions.nan_to_num(3**-0.5))
         origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)

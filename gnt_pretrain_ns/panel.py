@@ -7,6 +7,7 @@ from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel, Viewing
 from gnt_pretrain_ns.tasks.semantic import Semantic, palette
+from radnerf_ns.common.errors import InputError, note_once
 from radnerf_ns.common.panel import Panel
 
 _MAX_SCENES = 500
@@ -16,6 +17,7 @@ _SOURCE_COLOUR = (255, 140, 0)
 class SourcePanel(Panel):
     stage: Stage | None = None
     """Of the last training step."""
+    _is_loading = False
 
     def __init__(self, model: GntModel, data: CorpusDataManager) -> None:
         self._model, self._data = model, data
@@ -29,7 +31,7 @@ class SourcePanel(Panel):
             )
         count, self._shown = model.renderer.sources, model.scene
         with gui.add_folder("Sources"):
-            self._scene = gui.add_dropdown("Scene", list(self._entries))
+            self._scene = gui.add_dropdown("Scene", list(self._entries), disabled=True)
             self._count = gui.add_slider("Count", 1, max(16, count), 1, count)
             self._excluded = gui.add_slider("Excluded", 0, 16, 1, 0, hint="The nearest views that are left out")
             self._in_use = gui.add_text("In use", "", disabled=True, hint="The source views, by number")
@@ -38,23 +40,37 @@ class SourcePanel(Panel):
             with gui.add_folder("Labels"):
                 self.add_legend(model.task.classes, palette(model.task.channels))
         model.viewing = Viewing(model.scene, Stage(count))
-        self.on_change(self._scene, self._change_scene)
+        self._scene.on_update(lambda _: self._change_scene())
         for slider in (self._count, self._excluded):
-            self.on_change(slider, self._change_sources)
+            slider.on_update(lambda _: self._change_sources())
 
     def _change_sources(self) -> None:
-        assert self._model.viewing
-        self._model.viewing = replace(self._model.viewing, stage=Stage(self._count.value, self._excluded.value))
+        with self.changing():
+            assert self._model.viewing
+            self._model.viewing = replace(self._model.viewing, stage=Stage(self._count.value, self._excluded.value))
 
     def _change_scene(self) -> None:
-        assert self._model.viewing
-        entry = self._entries[self._scene.value]
-        self._model.viewing = Viewing(self._data.scene(entry), self._model.viewing.stage)
-        for camera in self.viewer.camera_handles.values():
-            camera.remove()
-        self.viewer.init_scene(self._data.training_views(entry), self.viewer.train_state)
+        """Its photographs are read first, and outside the lock: they may be many, or one may be bad."""
+        entry, viewer = self._entries[self._scene.value], self.viewer
+        self._scene.disabled = self._is_loading = True
+        try:
+            scene, views = self._data.scene(entry), self._data.training_views(entry)
+            for camera in viewer.camera_handles.values():
+                camera.remove()
+            viewer.init_scene(views, viewer.train_state)
+            viewer.set_camera_visibility(viewer.hide_images.visible)
+            with self.changing():
+                self._model.viewing = Viewing(scene, Stage(self._count.value, self._excluded.value))
+        except InputError as error:
+            note_once(f"The viewer cannot show {entry.name}. {error}")
+        finally:
+            self._is_loading = False
 
     def refresh(self) -> None:
+        if (
+            self._scene.disabled and hasattr(self.viewer, "train_state") and not self._is_loading
+        ):  # its cameras are drawn
+            self._scene.disabled = False
         viewing = self._model.viewing
         if viewing is None:  # while a test view is scored
             return

@@ -22,7 +22,7 @@ from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common import ranks
 from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.captures.names import a_few
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note_once
 from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
 
 
@@ -42,6 +42,7 @@ class GntPipeline(SteppingPipeline):
     model: GntModel
     _has_trained_head = False
     _trained_scenes: frozenset[str] = frozenset()
+    _trained_paths: frozenset[str] = frozenset()
 
     def __init__(self, config: GntPipelineConfig, device: str, *args: Any, **kwargs: Any) -> None:
         config.datamanager.task = config.model.task
@@ -53,6 +54,7 @@ class GntPipeline(SteppingPipeline):
 
     def start_from(self, pretrained: Pretrained) -> None:
         """Takes its network's weights, and its head's if the task is the same."""
+        self._inherit(pretrained.trained_paths)
         try:
             self.model.network.load_state_dict(pretrained.weights)
             if self.model.head is not None and pretrained.task == self.config.model.task:
@@ -60,6 +62,14 @@ class GntPipeline(SteppingPipeline):
                 self._has_trained_head = True
         except RuntimeError as error:
             raise InputError(f"The pretrained weights do not fit their own network: {str(error)[:500]}") from None
+
+    def _inherit(self, paths: frozenset[str]) -> None:
+        """Remembers what earlier runs trained on, and says so if it is scored as unseen."""
+        corpus, self._trained_paths = self.datamanager.corpus, paths
+        if corpus.is_zero_shot and (seen := [entry.name for entry in corpus.scored if str(entry.path) in paths]):
+            note_once(
+                f"These weights were trained on {len(seen)} of the scored scenes, which are not unseen: {a_few(seen)}"
+            )
 
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
         model, data, corpus = self.config.model, self.config.datamanager, self.datamanager.corpus
@@ -143,9 +153,10 @@ class GntPipeline(SteppingPipeline):
         return evaluation.score_corpus(self.model, self.datamanager, output_path)
 
     def get_extra_state(self) -> dict[str, Any]:
-        trained = {entry.name for entry in self.datamanager.corpus.train} if self.rays_trained else set()
+        trained = self.datamanager.corpus.train if self.rays_trained else []
         return super().get_extra_state() | {
-            "trained_scenes": sorted(trained | self._trained_scenes),
+            "trained_scenes": sorted({entry.name for entry in trained} | self._trained_scenes),
+            "trained_paths": sorted({str(entry.path) for entry in trained} | self._trained_paths),
             "view_split": asdict(self.datamanager.split),
         }
 
@@ -153,6 +164,7 @@ class GntPipeline(SteppingPipeline):
         """A corpus may change between runs, but nothing that was trained on may come to be scored."""
         super().set_extra_state(state)
         self._trained_scenes, corpus = frozenset(state.get("trained_scenes", ())), self.datamanager.corpus
+        self._inherit(frozenset(state.get("trained_paths", ())))
         held_out = {entry.path for entry in corpus.scored} if corpus.is_zero_shot else set()
         if leaked := [e.name for e in corpus.entries if e.path in held_out and e.name in self._trained_scenes]:
             raise InputError(

@@ -65,6 +65,8 @@ class Pretrained:
     """False for a run that has had no step and started from nothing."""
     had_parent: bool = False
     """Whether its own run started from trained weights."""
+    trained_paths: frozenset[str] = frozenset()
+    """The captures that it, or a run before it, was trained on, as far as is known."""
 
 
 def load_pretrained(path: Path) -> Pretrained:
@@ -84,7 +86,13 @@ def load_pretrained(path: Path) -> Pretrained:
         weights = {name.removeprefix("_model."): value for name, value in state.items()}
         description = state["_model._extra_state"]
         had_parent = description.get("is_pretrained", False)
-        return replace(_ours(description, weights), is_trained=had_parent or stored["step"] >= 0, had_parent=had_parent)
+        paths = frozenset(state["_extra_state"].get("trained_paths", ()))
+        return replace(
+            _ours(description, weights),
+            is_trained=had_parent or stored["step"] >= 0,
+            had_parent=had_parent,
+            trained_paths=paths,
+        )
     except (
         pickle.UnpicklingError,
         SafetensorError,

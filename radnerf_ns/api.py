@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from radnerf_ns.common.captures.poses import as_pose, with_unit_axes
+from radnerf_ns.common.dataparser import CaptureParser
+from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.runs import open_run
 
 
@@ -18,14 +20,21 @@ class Run:
 
     def __init__(self, path: Path | str) -> None:
         """From a run's folder or its config.yml."""
-        self.pipeline = open_run(path)[1]
+        try:
+            self.pipeline = open_run(path)[1]
+        except InputError as error:  # which would end the caller's program
+            raise ValueError(str(error)) from None
         data = self.pipeline.datamanager
         self.train_cameras, self.test_cameras = data.train_dataset.cameras, data.eval_dataset.cameras
         frame = data.train_dataparser_outputs
         self._transform, self._scale = frame.dataparser_transform.double(), frame.dataparser_scale
+        # A stock parser's transform may lead to yet another frame than that of the capture's files.
+        self._knows_frame = isinstance(data.dataparser, CaptureParser)
 
     def camera(self, c2w: ArrayLike, *, focal: float, width: int, height: int) -> Cameras:
         """A pinhole camera, from an OpenGL camera-to-world matrix as in transforms.json and a focal in pixels."""
+        if not self._knows_frame:
+            raise ValueError("This run was read by a stock data parser. Use train_cameras or test_cameras.")
         if (pose := with_unit_axes(as_pose(c2w))) is None:
             raise ValueError("c2w must be finite and invertible")
         moved = self._transform @ torch.from_numpy(np.vstack([pose, [0, 0, 0, 1]]))
@@ -41,4 +50,5 @@ class Run:
         rays = camera.to("cpu").generate_rays(0)
         points = (rays.origins + outputs["depth"] * rays.directions).double() / self._scale
         lengths = {name: output / self._scale for name, output in outputs.items() if "depth" in name}
-        return outputs | lengths | {"points": (points - self._transform[:, 3]) @ self._transform[:, :3]}
+        points = (points - self._transform[:, 3]) @ self._transform[:, :3]
+        return outputs | lengths | ({"points": points} if self._knows_frame else {})

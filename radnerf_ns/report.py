@@ -138,5 +138,6 @@ def _page(summaries: list[_Summary]) -> str:
     return (
         f'<!doctype html><meta charset="utf-8">{_TITLE}<style>{_STYLE}</style>'
         f"<h2>Test views</h2>{scores}{'<h2>IoU by class</h2>' * bool(classes)}{classes}"
-        f"{_curves(summaries)}<p>Under a curriculum, batches get harder as training goes on.</p><h2>A test view of each run</h2>{pictures}"
+        f"{_curves(summaries)}<p>Under a curriculum, batches get harder as training goes on.</p>"
+        f"<h2>A test view of each run</h2>{pictures}"
     )

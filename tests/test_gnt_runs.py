@@ -21,7 +21,7 @@ from gnt_pretrain_ns.methods import nerf_finetune, nerf_pretrain, nerf_pretrain_
 from gnt_pretrain_ns.pretrained import PACKAGED
 from gnt_pretrain_ns.tasks import Depth, Semantic
 from radnerf_ns import cli
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note_once
 
 pytestmark = pytest.mark.usefixtures("without_lpips")
 HELD_OUT = {"pipeline.datamanager.test_scenes": ("scene_0001",)}
@@ -110,6 +110,12 @@ def test_resuming_cannot_turn_what_was_trained_on_into_a_test(make_gnt, corpus, 
         make_gnt(corpus, 200, resume | HELD_OUT | {"pipeline.datamanager.test_every": 3})
     with pytest.raises(InputError, match="optimisers"):
         make_gnt(corpus, 200, resume | HELD_OUT | {"pipeline.model.learning.recipe": "published"})
+
+
+def test_scoring_what_a_parent_trained_on_says_so(make_gnt, corpus, pretrained, capsys):
+    note_once.cache_clear()
+    make_gnt(corpus, 0, {"pretrained": str(pretrained.base_dir)}, nerf_finetune)
+    assert "2 of the scored scenes, which are not unseen: scene_0000, scene_0002" in capsys.readouterr().out
 
 
 def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_path, capsys):

@@ -8,6 +8,7 @@ import numpy as np
 import open3d
 import pytest
 import torch
+from nerfstudio.cameras.rays import RayBundle
 from nerfstudio.scripts import exporter, render
 from PIL import Image
 from scipy.spatial import KDTree
@@ -81,6 +82,13 @@ def test_a_tsdf_mesh_covers_the_surfaces(runs, capture, tmp_path, method):
     voxel = 2 / 48 / json.loads((runs[method] / "dataparser_transforms.json").read_text())["scale"]
     truth, mesh = truth[np.linalg.norm(truth, axis=1) < 2.5], KDTree(points)
     assert np.median(mesh.query(truth)[0]) < voxel < np.median(mesh.query(truth + np.array([0, 0, 0.4]))[0])
+
+
+def test_a_gnt_refuses_to_paint_a_texture(runs):
+    origins = torch.rand(4, 4, 3)
+    texels = RayBundle(origins, origins, origins[..., :1], nears=0 * origins[..., :1], fars=origins[..., :1])
+    with pytest.raises(InputError, match="texture-method tsdf"):
+        Run(runs["gnt"]).pipeline.model.get_outputs_for_camera_ray_bundle(texels)
 
 
 def test_a_poisson_mesh_lies_on_the_surfaces(runs, capture, tmp_path):

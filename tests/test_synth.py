@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from radnerf_ns.common import cli
+from radnerf_ns import cli
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.synth import write_scene
 from radnerf_ns.common.synth.geometry import cast

@@ -57,7 +57,7 @@ def test_depth_and_normals_are_the_scenes(trained, capture):
 
 def test_outputs_suit_nerfstudios_colour_maps(trained):
     outputs = first_test_view(trained)[2]
-    channels = {"rgb": 3, "depth": 1, "accumulation": 1, "normals": 3, "gate": 3}
+    channels = {"rgb": 3, "depth": 1, "accumulation": 1, "disagreement": 1, "normals": 3, "gate": 3}
     channels |= {f"{name}_{k}": count for name, count in (("gate", 1), ("rgb", 3), ("depth", 1)) for k in (0, 1)}
     assert {name: x.shape for name, x in outputs.items()} == {name: (72, 96, n) for name, n in channels.items()}
     assert all(x.dtype == torch.float32 and x.isfinite().all() for x in outputs.values())
@@ -185,7 +185,6 @@ def test_without_features_the_box_follows_the_cameras():
         ("pipeline.model.num_decoders", 0, "num-decoders is 0"),
         ("pipeline.model.log2_rows", 40, "log2-rows is 40"),
         ("max_seconds", -1, "negative"),
-        ("machine.num_devices", 2, "one device"),
     ],
 )
 def test_impossible_options_are_refused(make_trainer, capture, option, value, message):

@@ -110,6 +110,31 @@ def test_gnt(make_gnt, corpus):
         until(lambda: in_use.input_value().split() == nearest[:1])
         page.enter("Excluded", 1)
         until(lambda: in_use.input_value().split() == nearest[1:2])
-        before = page.picture()
+        page.enter("Count", 8)
+        until(lambda: len(in_use.input_value().split()) > 1)
         page.choose("Scene", "scene_0002")
-        page.changes(before)
+        expect(page.control("Scene")).to_be_enabled(timeout=1000 * PATIENCE)
+        tones = [np.asarray(Image.open(corpus / f"scene_000{i}/images/0009.png")).mean((0, 1)) / 255 for i in (0, 2)]
+        page.shows(lambda picture: np.linalg.norm(picture.mean((0, 1)) - tones, axis=1).argmin() == 1)
+
+
+@pytest.mark.parametrize("method", ["rad-nerf", "gnt"])
+def test_the_panels_follow_training(make_trainer, make_gnt, capture, method):
+    trainer = (make_gnt if method == "gnt" else make_trainer)(capture, 3, {"vis": "viewer"})
+    panel, model = trainer.pipeline.panel, trainer.pipeline.model
+    camera = trainer.pipeline.datamanager.train_dataset.cameras[5:6]
+    try:
+        trainer.train()
+        outputs = model.get_outputs_for_camera(camera)
+        panel.refresh()
+        if method == "gnt":
+            assert panel._curriculum.value == "2 sources, k = 5, irregular"
+            assert set(panel._marks) == {3, 4, 5, 7}  # the nearest to view 6, of which 8 is a test view
+        else:
+            favoured = int(outputs["gate_1"][36, 48] > 0.5)
+            assert len(panel._marks) == 28 and panel._marked[5] == tuple(panel._colours[favoured])
+            panel._is_tinting.value = False
+            panel.refresh()
+            assert not panel._marks
+    finally:
+        trainer.viewer_state.viser_server.stop()

@@ -3,7 +3,8 @@
 import base64
 import io
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from time import sleep
 from typing import Any
 
@@ -37,16 +38,13 @@ class Panel(ViewerControl):
             if self.viser_server.get_clients():
                 self.refresh()
 
-    def on_change(self, control: Any, change: Callable[[], None]) -> None:
-        """Makes the change between steps and renders, and then renders again."""
-
-        def apply(_: Any) -> None:
-            assert self.viewer.train_lock
-            with self.viewer.train_lock:
-                change()
-            self.viewer._trigger_rerender()
-
-        control.on_update(apply)
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """For a change that must fall between steps and renders. It is then rendered."""
+        assert self.viewer.train_lock
+        with self.viewer.train_lock:
+            yield
+        self.viewer._trigger_rerender()
 
     def add_legend(self, names: Sequence[str], colours: np.ndarray) -> None:
         """As a picture, since the page would run names in Markdown as MDX."""

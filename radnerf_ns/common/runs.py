@@ -17,8 +17,8 @@ def config_file(run: Path | str) -> Path:
     """A run's config.yml, given that or its folder."""
     path = Path(run).expanduser().resolve()
     file = path / "config.yml" if path.is_dir() else path
-    if not file.is_file():
-        raise InputError(f"{file}: no such file. Give a run's folder, which holds its config.yml.")
+    if not file.is_file() or file.suffix != ".yml":
+        raise InputError(f"{file}: is no run's config. Give a run's folder, which holds its config.yml.")
     return file
 
 

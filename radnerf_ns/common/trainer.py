@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter, sleep, time
 from typing import Any, Literal
 
 import torch
@@ -249,13 +249,14 @@ class BudgetTrainer(Trainer):
         share one clock and any wish to stop, and only then.
         """
         start, seconds_before, skipped = perf_counter(), self.pipeline.seconds_trained, []
+        began = time()
         while True:
             logged = self.pipeline.train_step(self.step, self._progress())
             skipped.append(logged["skipped"].clone())  # a replayed graph overwrites it
             self.step += 1
             if ranks.count() == 1:
                 self.pipeline.seconds_trained = seconds_before + perf_counter() - start
-            is_stopped = self.stop_training and ranks.count() == 1
+            is_stopped = ranks.count() == 1 and self._is_wanted_elsewhere(since=began)
             if self.step % self.config.logging.steps_per_log == 0 or self._progress() >= 1 or is_stopped:
                 break
         scalars = torch.stack(list((logged | {"skipped": torch.stack(skipped).sum()}).values()))
@@ -265,6 +266,11 @@ class BudgetTrainer(Trainer):
         (seconds, *_), wishes = ranks.gathered(own).T.tolist()
         self.pipeline.seconds_trained, self._is_stopping = seconds_before + seconds, any(wishes)
         return values, seconds
+
+    def _is_wanted_elsewhere(self, since: float) -> bool:
+        """Whether a signal, a pause or a camera move has come, none of which should wait for the next log line."""
+        has_moved = getattr(self.viewer_state, "last_move_time", 0) > since
+        return self.stop_training or self.training_state == "paused" or has_moved
 
     def _count_skipped(self, skipped: int, steps: int) -> None:
         self._skipped_in_a_row = self._skipped_in_a_row + steps if skipped == steps else 0
