@@ -16,6 +16,8 @@ from viser.transforms import SO3
 
 Colour = tuple[int, ...]
 _REFRESH_SECONDS, _LINE = 0.3, 28
+_TRAINING_SHARE = 0.96
+"""Of the time, beside a still camera. nerfstudio spaces its renders by this, and resets it to 0.9 with each scene."""
 
 
 class Panel(ViewerControl):
@@ -36,6 +38,7 @@ class Panel(ViewerControl):
         while True:
             sleep(_REFRESH_SECONDS)
             if self.viser_server.get_clients():
+                self.viewer.train_util = _TRAINING_SHARE
                 self.refresh()
 
     @contextmanager
