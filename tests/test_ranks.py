@@ -16,9 +16,10 @@ RAD_NERF = {
     "pipeline.model.sampler_resolution": 32,
     "pipeline.model.learning.losses.cv": 10,
 }
+ADAM = {"pipeline.model.learning.recipe": "published"}  # Muon works in bfloat16, which magnifies rounding
 RECIPES = {
     "rad-nerf": (rad_nerf, RAD_NERF | {RAYS: 256}, {RAYS: 512}),
-    "gnt": (nerf_pretrain_small, QUICK_GNT, {"pipeline.model.learning.accumulation": 2}),
+    "gnt": (nerf_pretrain_small, QUICK_GNT | ADAM, {"pipeline.model.learning.accumulation": 2}),
 }
 
 

@@ -5,6 +5,7 @@ import io
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from time import sleep
 from typing import Any
 
@@ -58,7 +59,8 @@ class Panel(ViewerControl):
             draw.text((48, row * _LINE + 3), " ".join(name.split()), (220, 220, 220), font_size=18)
         image.save(file := io.BytesIO(), "PNG")
         self.viser_server.gui.add_markdown(
-            f"![Legend](data:image/png;base64,{base64.b64encode(file.getvalue()).decode()})"
+            f"![Legend](data:image/png;base64,{base64.b64encode(file.getvalue()).decode()})",
+            image_root=Path(),  # unused, but viser warns without one
         )
 
     def mark_cameras(self, colours: dict[int, Colour], rotations: np.ndarray, positions: np.ndarray) -> None:
