@@ -30,7 +30,7 @@ class _Result:
     """Of one view."""
 
     scene: str
-    image: str
+    view: int
     scores: Scores
     tally: np.ndarray | None
     """For the task's scores, if the view has a truth."""
@@ -50,9 +50,11 @@ def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None
     scores |= {f"{name}_std": float(np.std([result.scores[name] for result in results])) for name in results[0].scores}
     for scene, group in _by_scene(results).items():
         scores |= {f"{scene}/{name}": value for name, value in _overall(group, model.task).items() if "/" not in name}
+    images = {entry.name: image_names(data.corpus.scene(entry).images) for entry in data.corpus.scored}
     for result in results:
+        image = images[result.scene][result.view]
         own = _overall([result], model.task)
-        scores |= {f"{result.scene}/images/{result.image}/{name}": own[name] for name in own if "/" not in name}
+        scores |= {f"{result.scene}/images/{image}/{name}": own[name] for name in own if "/" not in name}
     return scores
 
 
@@ -95,7 +97,7 @@ def _score(model: GntModel, scene: Scene, entry: Entry, view: int, folder: Path 
         (folder / entry.name).mkdir(parents=True, exist_ok=True)
         for name, picture in pictures.items():
             save_image(picture.permute(2, 0, 1), folder / entry.name / f"eval_{name}_{view:04d}.png")
-    return _Result(entry.name, image_names(scene.images)[view], scores, tally)
+    return _Result(entry.name, view, scores, tally)
 
 
 def _judge(task: Task, predicted: Tensor, mask: Tensor, scene: Scene, view: int) -> tuple[np.ndarray | None, Tensor]:

@@ -84,6 +84,7 @@ class Learner:
         columns, rows = torch.from_numpy(batch.pixels).to(device).T
         colours = target[0, :3, rows, columns].T
         truth = None if batch.truth is None else torch.from_numpy(batch.truth).to(device)
+        ray_weights = predictor.task.ray_weights(truth) if predictor.task and truth is not None else None
         projector = Projector.of(batch.sources, network.config.published, device)
         with computing_in(self.dtype, device):
             context = predictor.context(
@@ -102,10 +103,8 @@ class Learner:
             losses = {
                 "colour_loss": (_robust(errors) if self.config.recipe == "muon" else errors).mean(0).sum() / len(rays)
             }
-            if predictor.task and reading and truth is not None:
-                weighted = predictor.task.ray_weights(truth)[chunk] * predictor.task.losses(
-                    reading, truth[chunk].nan_to_num(1)
-                )
+            if predictor.task and reading and truth is not None and ray_weights is not None:
+                weighted = ray_weights[chunk] * predictor.task.losses(reading, truth[chunk].nan_to_num(1))
                 losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()
             (share * torch.stack(list(losses.values())).sum()).backward()
             for name, value in (losses | {"error": errors[-1].sum() / len(rays)}).items():

@@ -27,8 +27,8 @@ from gnt_pretrain_ns.renderer import Renderer
 from gnt_pretrain_ns.rig import pixel_centres
 from gnt_pretrain_ns.tasks import TASKS, Semantic
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.metrics import image_scores
-from radnerf_ns.common.pictures import depth_picture, principal_colours
+from radnerf_ns.common.metrics import scores_and_pictures
+from radnerf_ns.common.pictures import principal_colours
 
 _WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
 """Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
@@ -183,11 +183,7 @@ class GntModel(Model):
     def get_image_metrics_and_images(
         self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
     ) -> tuple[dict[str, float], dict[str, Tensor]]:
-        rgb = outputs["rgb"]
-        photograph = batch["image"].to(rgb.device)
-        mask = batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None
-        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs)}
-        return image_scores(rgb, photograph, mask), pictures
+        return scores_and_pictures(outputs, batch)
 
 
 def _array(rows: Tensor) -> np.ndarray:

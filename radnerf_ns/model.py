@@ -14,8 +14,7 @@ from torch import Tensor
 from tyro.conf import Suppress
 
 from radnerf_ns.cameras import CameraTable, is_central
-from radnerf_ns.common.metrics import image_scores
-from radnerf_ns.common.pictures import depth_picture
+from radnerf_ns.common.metrics import scores_and_pictures
 from radnerf_ns.field import Field, FieldConfig
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.learner import LearningConfig
@@ -125,11 +124,6 @@ class RadNerfModel(Model):
     def get_image_metrics_and_images(
         self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
     ) -> tuple[dict[str, float], dict[str, Tensor]]:
-        rgb = outputs["rgb"]
-        photograph, mask = (
-            batch["image"].to(rgb.device),
-            batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None,
-        )
-        pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs), "gate": outputs["gate"]}
-        scores = self.scored[batch["image_idx"]] = image_scores(rgb, photograph, mask)
-        return dict(scores), pictures
+        scores, pictures = scores_and_pictures(outputs, batch)
+        self.scored[batch["image_idx"]] = dict(scores)  # nerfstudio adds its timings to the other
+        return scores, pictures | {"gate": outputs["gate"]}

@@ -1,7 +1,5 @@
 """`radnerf report`: several runs side by side, in the terminal and on one page that needs no other file."""
 
-import base64
-import io
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -17,7 +15,7 @@ from torch import Tensor
 
 from radnerf_ns.common import checkpoints
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.pictures import depth_picture
+from radnerf_ns.common.pictures import depth_picture, png_uri
 from radnerf_ns.common.runs import config_file, open_run
 
 _SCORES = ("psnr", "ssim", "lpips", "miou", "total_acc", "avg_acc", "abs_rel", "rmse")
@@ -92,13 +90,12 @@ def _pictures(outputs: dict[str, Tensor], photograph: Tensor) -> dict[str, str]:
     for name, pixels in images.items():
         image = Image.fromarray((255 * pixels.clamp(0, 1)).round().to("cpu", torch.uint8).numpy())
         image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-        image.save(file := io.BytesIO(), "PNG")
-        elements[name] = _img(file, name)
+        elements[name] = _img(png_uri(image.save), name)
     return elements
 
 
-def _img(png: io.BytesIO, text: str) -> str:
-    return f'<img alt="{escape(text)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+def _img(uri: str, text: str) -> str:
+    return f'<img alt="{escape(text)}" src="{uri}">'
 
 
 def _curves(summaries: list[_Summary]) -> str:
@@ -111,8 +108,7 @@ def _curves(summaries: list[_Summary]) -> str:
         lines += axes.plot(*np.array([part.mean(0) for part in parts]).T, marker=".")
     for text in axes.legend(lines, [summary.name for summary in trained]).get_texts():
         text.set_parse_math(False)
-    figure.savefig(file := io.BytesIO(), format="png")
-    return _img(file, "PSNR against time") if trained else ""
+    return _img(png_uri(figure.savefig), "PSNR against time") if trained else ""
 
 
 def _columns(rows: list[dict[str, str]]) -> list[str]:

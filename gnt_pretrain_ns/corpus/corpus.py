@@ -19,7 +19,7 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.names import a_few, as_path, natural_key
 from radnerf_ns.common.captures.split import SplitOptions
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note
 
 _HELD_OUT_SHARE = 1 / 8
 _NOTES_SHOWN = 5
@@ -117,7 +117,7 @@ def _entries(root: Path, split: SplitOptions) -> list[Entry]:
             name = root.name if path == root else path.relative_to(root).as_posix()
             if not isinstance(finding, InputError):
                 paths[name] = real
-                notes[real] = [f"{name}: {note}" for note in finding]
+                notes[real] = [f"{name}: {line}" for line in finding]
             elif path == root:
                 raise finding
             else:
@@ -125,7 +125,7 @@ def _entries(root: Path, split: SplitOptions) -> list[Entry]:
     lines = [line for group in notes.values() for line in group]
     hidden = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."] if len(lines) > _NOTES_SHOWN else []
     for line in (*broken.values(), *lines[:_NOTES_SHOWN], *hidden):
-        CONSOLE.print(line, style="yellow", markup=False, highlight=False, emoji=False, soft_wrap=True)
+        note(line)
     if not paths:
         raise InputError(
             f"{root}: found no usable capture in this folder or below it ({len(broken)} were skipped). A capture is a "

@@ -14,12 +14,12 @@ from nerfstudio.cameras.cameras import Cameras, CameraType
 from nerfstudio.data.dataparsers.base_dataparser import DataParser, DataParserConfig, DataparserOutputs
 from nerfstudio.data.scene_box import SceneBox
 from nerfstudio.plugins.registry_dataparser import DataParserSpecification
-from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 
 from radnerf_ns.common.captures import Capture, Lens, read_capture
 from radnerf_ns.common.captures.poses import normalise
 from radnerf_ns.common.captures.split import SplitOptions, split_views
+from radnerf_ns.common.errors import note
 
 
 @dataclass
@@ -50,8 +50,8 @@ class CaptureParser(DataParser):
     def capture(self) -> Capture:
         """The capture, read once."""
         capture = read_capture(self.config.data)
-        for note in capture.notes:
-            CONSOLE.print(note, style="yellow", markup=False, highlight=False, soft_wrap=True)
+        for line in capture.notes:
+            note(line)
         return capture
 
     def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:

@@ -18,9 +18,11 @@ def check_ranges(ranges: Mapping[str, tuple[float | None, float, float]]) -> Non
             raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")
 
 
-@cache
-def note_once(text: str) -> None:
+def note(text: str) -> None:
     """Tells of something that was skipped or assumed. The text is never read as markup."""
     from nerfstudio.utils.rich_utils import CONSOLE  # which the readers do not otherwise need
 
     CONSOLE.print(text, style="yellow", markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+note_once = cache(note)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from radnerf_ns.common.lpips import load_lpips
+from radnerf_ns.common.pictures import depth_picture
 
 SSIM_RADIUS = 5
 SSIM_SIGMA = 1.5
@@ -17,6 +18,17 @@ def image_scores(prediction: Tensor, target: Tensor, mask: Tensor | None = None)
         mask = torch.ones_like(target[..., 0], dtype=torch.bool)
     scores = {"psnr": psnr, "ssim": ssim, "lpips": load_lpips()}
     return {name: float(score(prediction, target, mask)) for name, score in scores.items() if score is not None}
+
+
+def scores_and_pictures(
+    outputs: dict[str, Tensor], batch: dict[str, Tensor]
+) -> tuple[dict[str, float], dict[str, Tensor]]:
+    """Of a model's outputs for a test view: what every method gives nerfstudio."""
+    rgb = outputs["rgb"]
+    photograph = batch["image"].to(rgb.device)
+    mask = batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None
+    pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs)}
+    return image_scores(rgb, photograph, mask), pictures
 
 
 def psnr(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:

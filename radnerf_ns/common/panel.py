@@ -1,7 +1,5 @@
 """A method's own part of nerfstudio's viewer, which finds it among the pipeline's attributes."""
 
-import base64
-import io
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +12,8 @@ from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO, Viewer
 from nerfstudio.viewer.viewer_elements import ViewerControl
 from PIL import Image, ImageDraw
 from viser.transforms import SO3
+
+from radnerf_ns.common.pictures import png_uri
 
 Colour = tuple[int, ...]
 _REFRESH_SECONDS, _LINE = 0.3, 28
@@ -57,11 +57,8 @@ class Panel(ViewerControl):
         for row, (name, colour) in enumerate(zip(names, colours.tolist(), strict=True)):
             draw.rectangle((4, row * _LINE + 4, 36, (row + 1) * _LINE - 4), tuple(colour))
             draw.text((48, row * _LINE + 3), " ".join(name.split()), (220, 220, 220), font_size=18)
-        image.save(file := io.BytesIO(), "PNG")
-        self.viser_server.gui.add_markdown(
-            f"![Legend](data:image/png;base64,{base64.b64encode(file.getvalue()).decode()})",
-            image_root=Path(),  # unused, but viser warns without one
-        )
+        # image_root is unused, but viser warns without one.
+        self.viser_server.gui.add_markdown(f"![Legend]({png_uri(image.save)})", image_root=Path())
 
     def mark_cameras(self, colours: dict[int, Colour], rotations: np.ndarray, positions: np.ndarray) -> None:
         """Outlines these cameras, of all whose OpenCV axes are given, and no others."""

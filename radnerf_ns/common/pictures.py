@@ -1,5 +1,9 @@
 """Pictures of a rendering's outputs."""
 
+import base64
+import io
+from collections.abc import Callable
+
 import torch
 from nerfstudio.utils.colormaps import apply_colormap
 from torch import Tensor
@@ -26,3 +30,9 @@ def principal_colours(features: Tensor) -> Tensor:
     # An axis's sign is arbitrary, and would flicker from frame to frame.
     axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
     return (centred @ axes / variances.clamp(min=1e-12).sqrt()).sigmoid().flip(-1)
+
+
+def png_uri(save: Callable[..., object]) -> str:
+    """A picture as a data URI, from its `save` or `savefig`."""
+    save(file := io.BytesIO(), format="png")
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

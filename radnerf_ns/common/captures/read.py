@@ -1,6 +1,5 @@
 """From a folder to a `Capture`: the checks that every layout shares."""
 
-import os
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from radnerf_ns.common.captures.images import checked_size
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.lens import Lens
 from radnerf_ns.common.captures.limits import check_view_count
-from radnerf_ns.common.captures.names import a_few, natural_key
+from radnerf_ns.common.captures.names import a_few, image_names, natural_key
 from radnerf_ns.common.captures.poses import with_unit_axes
 from radnerf_ns.common.captures.records import Capture, Frame, Listing, Skipped, View
 from radnerf_ns.common.captures.split import DEFAULT_TEST_EVERY, every_nth
@@ -37,8 +36,7 @@ def read_capture(path: Path | str) -> Capture:
             f"{MIN_VIEWS} are needed. Put the images in the capture's folder, or make poses for more photographs with "
             "`ns-process-data`." + "".join(f"\n{note}" for note in notes)
         )
-    folder = Path(os.path.commonpath(list(frames)))
-    views = [_view(frame, image, folder) for image, frame in frames.items()]
+    views = list(map(_view, frames.values(), frames, image_names(list(frames))))
     views.sort(key=lambda view: (natural_key(view.name), view.name))
     _check_parallax(views, listing.source)
     return Capture(
@@ -92,7 +90,7 @@ def _summarise(skipped: tuple[Skipped, ...]) -> list[str]:
     return [f"Skipped frames: {'; '.join(groups)}"] if groups else []
 
 
-def _view(frame: Frame, image: Path, folder: Path) -> View:
+def _view(frame: Frame, image: Path, name: str) -> View:
     if isinstance(frame.lens, Lens):
         lens, size = frame.lens, checked_size(image, frame.lens.size)
     else:
@@ -100,7 +98,6 @@ def _view(frame: Frame, image: Path, folder: Path) -> View:
         lens = frame.lens(size)
     if frame.mask:
         checked_size(frame.mask, size)
-    name = image.relative_to(folder).as_posix()
     return View(name, image, frame.c2w, lens.resized(size), frame.mask, frame.role, frame.depth, frame.labels)
 
 
