@@ -50,7 +50,7 @@ def photograph(scene, view, width=48):
 
 
 def reproject(folder, first, second):
-    """The first view's image, depth and labels; the second's, warped onto it; each point's depth there and height."""
+    """The first view's image, depth and labels; the second's, warped onto it; each point's depth there, and itself."""
     meta = json.loads((folder / "transforms.json").read_text())
     frames = meta["frames"][first], meta["frames"][second]
     units = {"file_path": 1, "depth_file_path": 1000, "label_file_path": 1}
@@ -63,7 +63,7 @@ def reproject(folder, first, second):
     there = (moved[..., :2] / moved[..., 2:3] * focal + centre).astype(np.float32)
     modes = cv2.INTER_LINEAR, cv2.INTER_LINEAR, cv2.INTER_NEAREST
     warped = [cv2.remap(seen, there, None, mode) for seen, mode in zip(other, modes, strict=True)]
-    return here, warped, moved[..., 2], world[..., 2]
+    return here, warped, moved[..., 2], world[..., :3]
 
 
 def radnerf(monkeypatch, *arguments):
@@ -139,8 +139,9 @@ def test_a_ball_shades_the_floor_away_from_the_light_and_depth_is_z(light):
 
 @pytest.mark.parametrize(("index", "kind"), list(enumerate(KINDS)))
 def test_depth_colour_and_labels_agree_between_views(tmp_path, index, kind):
-    write_scene(tmp_path, index=index, views=24 if kind == "objects" else 4, width=160, height=120, kind=kind)
-    (image, depth, labels), warped, expected, heights = reproject(tmp_path, 0, 1)
+    views = {"objects": 24, "sides": 48}.get(kind, 4)
+    write_scene(tmp_path, index=index, views=views, width=160, height=120, kind=kind)
+    (image, depth, labels), warped, expected, points = reproject(tmp_path, 0, 1)
     shared = (depth > 0) & (warped[1] > 0)
     error = abs(warped[1] - expected)
     unwarped = np.asarray(Image.open(tmp_path / "images/0001.png"))
@@ -149,7 +150,7 @@ def test_depth_colour_and_labels_agree_between_views(tmp_path, index, kind):
     assert np.median(error[shared]) < 0.003
     assert abs(warped[0] - image)[shared].mean() < 0.7 * abs(unwarped - image)[shared].mean()
     assert (warped[2] == labels)[shared & (error < 0.01)].mean() > 0.98
-    assert np.percentile(abs(heights[labels == Label.FLOOR]), 10) < 0.001  # the floor lies at z = 0
+    assert np.percentile(abs(points[labels == Label.FLOOR, 2]), 10) < 0.001  # the floor lies at z = 0
     np.testing.assert_array_equal(depth == 0, labels == 255)
     assert kind != "objects" or (depth[0] == 0).any()  # the sky
 
@@ -188,6 +189,23 @@ def test_forward_views_face_one_way_and_are_spaced_as_in_llff():
         baseline = np.median(np.linalg.norm(np.diff(eyes, axis=0), axis=-1))
         assert 0.02 < baseline / np.percentile(photograph(scene, 0)[1], 1) < 0.085
         assert (backs @ backs[0]).min() > 0.95
+
+
+@pytest.mark.parametrize(("seed", "views"), [(0, 96), (1, 25), (2, 8)])
+def test_the_two_sides_share_no_surface(tmp_path, seed, views):
+    write_scene(tmp_path, seed=seed, views=views, width=32, height=32, kind="sides")
+    for view in range(views):
+        (_, depth, _), _, _, points = reproject(tmp_path, view, view)
+        beyond_the_middle = points[depth > 0, 0] * (1 if view < views // 2 else -1)
+        assert beyond_the_middle.min() > 0.05  # so the plane x = 0 parts all that the two sides see
+        assert (depth > 0).mean() > 0.5
+
+
+def test_each_test_view_of_a_side_is_covered_by_the_next_view(tmp_path):
+    write_scene(tmp_path, views=96, width=48, height=36, kind="sides")
+    for view in range(0, 96, 8):
+        (_, depth, _), warped, expected, _ = reproject(tmp_path, view, view + 1)
+        assert (abs(warped[1] - expected) < 0.1 * expected)[depth > 0].mean() > 0.7
 
 
 def test_colour_does_not_give_the_class_away():
@@ -232,6 +250,11 @@ def test_a_set_takes_the_kinds_in_turn_unless_one_is_named(tmp_path, monkeypatch
         assert same == [i == index for i in range(3)]
     with pytest.raises(InputError, match="--kind must be one of objects, forward, rooms"):
         radnerf(monkeypatch, "synth", tmp_path / "caves", "--kind", "caves")
+
+
+def test_the_fourth_scene_of_a_set_starts_the_turn_again(tmp_path):
+    mixed, named = (write_scene(tmp_path / str(kind), index=3, kind=kind, **TINY) for kind in (None, "objects"))
+    assert contents(mixed) == contents(named)
 
 
 def test_nothing_is_written_when_a_scene_exists(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.synth import forward, objects, rooms
+from radnerf_ns.common.synth import forward, objects, rooms, sides
 from radnerf_ns.common.synth.labels import CLASSES, IGNORE_LABEL
 from radnerf_ns.common.synth.render import render
 from radnerf_ns.common.synth.scene import Scene
@@ -19,8 +19,11 @@ KINDS: dict[str, Callable[[np.random.Generator, int], Scene]] = {
     "objects": objects.build,
     "forward": forward.build,
     "rooms": rooms.build,
+    "sides": sides.build,
 }
-"""Each makes a scene with the given number of views. A set of scenes takes them in turn."""
+"""Each makes a scene with the given number of views."""
+MIXED_KINDS = ("objects", "forward", "rooms")
+"""What a set's scenes take in turn, unless a kind is named. Changing these changes every seed's set."""
 
 
 def write_scenes(
@@ -54,7 +57,7 @@ def write_scene(
     _require_vacant(folder)
     if kind is not None and kind not in KINDS:
         raise InputError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    build = KINDS[kind or list(KINDS)[index % len(KINDS)]]
+    build = KINDS[kind or MIXED_KINDS[index % len(MIXED_KINDS)]]
     scene = build(np.random.default_rng([seed, index]), views)
     focal = float(max(width, height) / 2 / np.tan(scene.field_of_view / 2))
 
