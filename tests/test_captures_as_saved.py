@@ -2,6 +2,7 @@
 
 import shutil
 import unicodedata
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ from test_captures_scene import (
     write_transforms,
 )
 
-from radnerf_ns.common.captures import read_capture
+from radnerf_ns.common.captures import locate, read_capture
 
 WITHOUT_2_AND_3 = [0, 1, *range(4, COUNT)]
 
@@ -195,6 +196,18 @@ def test_an_absent_folder_is_not_replaced_by_its_sibling(tmp_path):
 def test_the_path_may_name_the_file(tmp_path, write, name):
     write(tmp_path, Scene())
     assert_scene(read_capture(tmp_path / name))
+
+
+def test_a_moved_folder_for_each_frame_takes_linear_work(tmp_path, monkeypatch):
+    images = [tmp_path / f"moved/{frame}/rgb/image.png" for frame in range(100)]
+    for image in images:
+        image.parent.mkdir(parents=True)
+        image.touch()
+    spies = {name: Mock(wraps=getattr(locate, name)) for name in ("visible", "natural_key")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(locate, name, spy)
+    assert locate.locate_images(tmp_path, [f"/elsewhere/{frame}/rgb/image.png" for frame in range(100)]) == images
+    assert max(spy.call_count for spy in spies.values()) < 30 * len(images)
 
 
 def test_a_frame_overrides_the_top_of_its_file(tmp_path):

@@ -5,14 +5,18 @@ never replaced by a mask, a depth map or another camera's image of the same name
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from radnerf_ns.common.captures.files import list_files, visible
-from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, a_few, as_path, image_key, natural_key
+from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, Key, a_few, as_path, image_key, natural_key
 from radnerf_ns.common.errors import InputError
+
+Ending = tuple[Key, ...]
+"""A path's parts from the last to the first, spelling and reduction aside."""
 
 _SEARCH_DEPTH = 3
 _NOT_PHOTOGRAPHS = re.compile(r"mask|depth|normal|label|instance|semantic|segment|confidence|thumb", re.IGNORECASE)
@@ -24,11 +28,15 @@ def locate_images(root: Path, listed: Sequence[str], *, renamed: bool = True) ->
     names = defaultdict(list)
     for path in paths:
         names[path.parent].append(path.name)
-    found = {
-        folder: files_in(root / folder, wanted)
-        or _search(root, folder, wanted, required=max(_telling_parts(folder, names), 0 if renamed else 1))
-        for folder, wanted in names.items()
-    }
+    # Both serve all the folders, since there may be one for each frame.
+    telling, folders_by_ending = _telling_parts(names), cache(partial(_folders_by_ending, root))
+
+    def search(folder: PurePosixPath) -> dict[str, Path]:
+        required = max(telling[folder], 0 if renamed else 1)
+        candidates = folders_by_ending(required).get(_ending(folder.parts)[:required], [])
+        return _best_match(root, folder, names[folder], candidates)
+
+    found = {folder: files_in(root / folder, wanted) or search(folder) for folder, wanted in names.items()}
     return [found[path.parent].get(path.name) for path in paths]
 
 
@@ -58,13 +66,13 @@ def files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
     return found
 
 
-def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int) -> dict[str, Path]:
-    """The wanted files from the folder below `root` that is most like `listed` and shares `required` last parts."""
+def _best_match(root: Path, listed: PurePosixPath, wanted: list[str], candidates: list[Path]) -> dict[str, Path]:
+    """The wanted files from the candidate below `root` that is most like `listed`."""
     ranked = defaultdict(list)
-    for folder in _folders(root, _SEARCH_DEPTH + required):
+    for folder in candidates:
         parts = folder.relative_to(root).parts
         alike = _shared_ending(parts, listed.parts)
-        if alike < required or not all(map(holds_photographs, parts[: len(parts) - alike])):
+        if not all(map(holds_photographs, parts[: len(parts) - alike])):
             continue
         if found := files_in(folder, wanted):
             reduction = max((split_reduction(part)[1] for part in parts), default=1)
@@ -80,16 +88,30 @@ def _search(root: Path, listed: PurePosixPath, wanted: list[str], required: int)
     return best[0][1]
 
 
-def _telling_parts(folder: PurePosixPath, listed: Iterable[PurePosixPath]) -> int:
-    """How many last parts tell a folder from the others listed: 1 for `train` and `test`, 2 for `a/rgb` and `b/rgb`."""
-    others = [other.parts for other in listed if other != folder]
-    return max((min(_shared_ending(folder.parts, it) + 1, len(folder.parts), len(it)) for it in others), default=0)
+def _telling_parts(listed: Iterable[PurePosixPath]) -> dict[PurePosixPath, int]:
+    """How many last parts tell each folder from the others: 1 for `train` and `test`, 2 for `a/rgb` and `b/rgb`."""
+    endings = {folder: _ending(folder.parts) for folder in listed}
+    # For each ending, how many folders have a part before it.
+    longer = Counter(ending[:n] for ending in endings.values() for n in range(len(ending)))
+    return {folder: sum(longer[ending[:n]] > 1 for n in range(len(ending))) for folder, ending in endings.items()}
+
+
+def _folders_by_ending(root: Path, count: int) -> dict[Ending, list[Path]]:
+    """The folders to search, by their last `count` parts below `root`."""
+    folders = defaultdict(list)
+    for folder in _folders(root, _SEARCH_DEPTH + count):
+        if len(ending := _ending(folder.relative_to(root).parts)) >= count:
+            folders[ending[:count]].append(folder)
+    return folders
+
+
+def _ending(parts: Sequence[str]) -> Ending:
+    return tuple(natural_key(split_reduction(part)[0]) for part in reversed(parts))
 
 
 def _shared_ending(a: Sequence[str], b: Sequence[str]) -> int:
-    """How many last parts two paths have in common, spelling and reduction aside."""
-    keys = [[natural_key(split_reduction(part)[0]) for part in reversed(parts)] for parts in (a, b)]
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*keys, strict=False))))
+    """How many last parts two paths have in common."""
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(_ending(a), _ending(b), strict=False))))
 
 
 def _folders(root: Path, depth: int) -> list[Path]:
