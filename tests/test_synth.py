@@ -195,7 +195,7 @@ def test_forward_views_face_one_way_and_are_spaced_as_in_llff():
 def test_the_two_sides_share_no_surface(tmp_path, seed, views):
     write_scene(tmp_path, seed=seed, views=views, width=32, height=32, kind="sides")
     for view in range(views):
-        (_, depth, _), _, _, points = reproject(tmp_path, view, view)
+        (_, depth, _), _, _, points = reproject(tmp_path, view, view - 1)
         beyond_the_middle = points[depth > 0, 0] * (1 if view < views // 2 else -1)
         assert beyond_the_middle.min() > 0.05  # so the plane x = 0 parts all that the two sides see
         assert (depth > 0).mean() > 0.5

@@ -7,7 +7,7 @@ from radnerf_ns.common.synth.furniture import table
 from radnerf_ns.common.synth.layout import LARGE, SMALL, Layout
 from radnerf_ns.common.synth.materials import Palette, log_uniform
 from radnerf_ns.common.synth.plants import plant
-from radnerf_ns.common.synth.scene import Scene, look_at, polar
+from radnerf_ns.common.synth.scene import Scene, direction, look_at, polar
 from radnerf_ns.common.synth.walk import probe
 
 
@@ -16,7 +16,7 @@ def build(rng: Generator, views: int) -> Scene:
     near, field_of_view = log_uniform(rng, 0.5, 2.2), np.radians(rng.uniform(42, 72))
     eye = np.array([0, 0, rng.uniform(0.8, 1.3) + 0.2 * near])
     pitch = rng.uniform(0, 0.35) + rng.uniform(0, 0.25) / near  # close-ups look further down
-    ahead = polar(np.cos(pitch), 0, -np.sin(pitch))
+    ahead = direction(0, -pitch)
     indoors = rng.random() < 0.4
     far = near + (rng.uniform(2.5, 6) if indoors else log_uniform(rng, 4, 16))
     room = np.array([[-2.5, -rng.uniform(0.5, 1) * far - 1, 0], [far, rng.uniform(0.5, 1) * far + 1, 0]])

@@ -15,6 +15,7 @@ from radnerf_ns.common.synth.scene import (
     Light,
     Material,
     Scene,
+    direction,
     look_at,
     polar,
     solid,
@@ -34,8 +35,7 @@ IVORY = (0.8, 0.74, 0.62)
 def build(rng: Generator, views: int) -> Scene:
     """The cameras are drawn last, so that their number leaves the scene as it is."""
     solids = np.stack([*_landscape(rng), *_still_life(rng)])
-    elevation = rng.uniform(0.6, 0.9)
-    sun = polar(np.cos(elevation), rng.uniform(0, 2 * np.pi), np.sin(elevation))
+    sun = direction(elevation=rng.uniform(0.6, 0.9), azimuth=rng.uniform(0, 2 * np.pi))
     cameras = []
     for angle in np.linspace(0, 2 * np.pi, views, endpoint=False):
         eye = polar(rng.uniform(2.9, 3.2), angle, 1.5 - 0.35 * np.cos(3 * angle) + rng.uniform(-0.1, 0.1))

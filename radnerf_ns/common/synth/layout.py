@@ -34,7 +34,7 @@ class Layout:
         """Things stay `margin` away from the points `path` [P,3]."""
         self.rng, self.paint, self.path, self.margin = rng, paint, path, margin
         self.parts: list[np.ndarray] = []
-        self.taken = np.empty((0, 2, 3))
+        self.taken = np.empty((0, 2, 3))  # the bounds of things and doorways
 
     def solids(self) -> np.ndarray:
         return np.hstack(self.parts)

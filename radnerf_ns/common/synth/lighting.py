@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.random import Generator
 
-from radnerf_ns.common.synth.scene import Light, Vector, polar
+from radnerf_ns.common.synth.scene import Light, Vector, direction
 
 
 def daylight(rng: Generator) -> Light:
     """Anything from full sun to an overcast sky."""
     elevation, clear, white = rng.uniform(0.45, 1.35), rng.random() ** 0.6, _white(rng)
-    sun = polar(np.cos(elevation), rng.uniform(0, 2 * np.pi), np.sin(elevation))
+    sun = direction(rng.uniform(0, 2 * np.pi), elevation)
     sky = white * (1.15 - 0.55 * clear)
     return Light(sun, clear * white * (1.45, 1.35, 1.15), sky * (0.9, 1, 1.12), sky * rng.uniform(0.5, 0.8))
 

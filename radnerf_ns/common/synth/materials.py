@@ -21,8 +21,8 @@ class Palette:
         self.rng = rng
         self.hues = [
             *rng.random(rng.integers(2, 6)),
-            *rng.uniform(0.03, 0.33, rng.integers(1, 4)),
-        ]  # wood, earth, leaves
+            *rng.uniform(0.03, 0.33, rng.integers(1, 4)),  # wood, earth, leaves
+        ]
         self.saturation = rng.uniform(0.35, 1)
         self.darkest = rng.uniform(0.05, 0.4)
         self.period = period * log_uniform(rng, 0.6, 1.7)

@@ -7,7 +7,7 @@ from radnerf_ns.common.synth import furniture, garden
 from radnerf_ns.common.synth.layout import LARGE, SMALL, WALL, Layout
 from radnerf_ns.common.synth.materials import Palette, log_uniform
 from radnerf_ns.common.synth.plants import plant
-from radnerf_ns.common.synth.scene import Scene, bounds, look_at, polar
+from radnerf_ns.common.synth.scene import Scene, bounds, direction, look_at, polar
 
 GARDEN_SHARE = 0.15
 
@@ -25,7 +25,7 @@ def build(rng: Generator, views: int) -> Scene:
 
     def orbit(share: float) -> np.ndarray:
         elevation = rise + wave * (0.5 + np.sin(2 * np.pi * waves * share))
-        return target + radius * polar(np.cos(elevation), arc * (share - 0.5), np.sin(elevation))
+        return target + radius * direction(arc * (share - 0.5), elevation)
 
     path = np.array([orbit(share) for share in np.linspace(0, 1, 100)])
     room = np.array([[-1], [1]]) * (radius + rng.uniform(1, 3 if indoors else 8, (2, 3)))
@@ -62,8 +62,10 @@ def _hang(rng: Generator, layout: Layout, room: np.ndarray, target: np.ndarray, 
     """Ornaments, plants and pictures on the wall behind `target`, the first of them in the middle."""
     for number in range(rng.integers(2, 10)):
         size = radius * rng.uniform(0.3, 0.5) / (1 + (number > 0))
-        choices = furniture.ornament(rng, layout.paint, size / 2), plant(rng, layout.paint, size)
-        thing = np.hstack(list((*choices, furniture.picture(rng, layout.paint))[rng.integers(2 + (number > 0))]))
+        choices = [furniture.ornament(rng, layout.paint, size / 2), plant(rng, layout.paint, size)]
+        if number > 0:  # a picture is too flat to be the subject
+            choices.append(furniture.picture(rng, layout.paint))
+        thing = np.hstack(list(choices[rng.integers(len(choices))]))
         low, high = bounds(thing)
         y, z = target[1:] + (number > 0) * radius * rng.uniform(-1, 1, 2) * (0.7, 0.3)
         layout.put(thing, (room[0, 0] + WALL + high[1], y, z - (low[2] + high[2]) / 2), np.pi / 2, room)

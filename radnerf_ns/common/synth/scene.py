@@ -95,15 +95,10 @@ def solid(
     a, b, c = parabola = (top + bottom) / 2 - middle, (top - bottom) / 2, middle
     size = np.asarray(half_size)
     squared = ((a * _Z + b) * _Z + c) * size[..., :2].max(-1, keepdims=True) ** 2 + (_Z * size[..., 2:]) ** 2
-    fields = {"centre": centre, "axes": axes, "half_size": size, "bound": 1.01 * np.sqrt(squared.max(-1))}
+    place = {"centre": centre, "axes": axes, "half_size": size, "bound": 1.01 * np.sqrt(squared.max(-1))}
+    fields = {**place, "is_box": shape is BOX, "parabola": parabola, "label": label, **vars(material)}
     records = np.zeros(np.shape(centre)[:-1], SOLID)
-    for name, value in {
-        **fields,
-        "is_box": shape is BOX,
-        "parabola": parabola,
-        "label": label,
-        **vars(material),
-    }.items():
+    for name, value in fields.items():
         records[name] = value
     return records
 
@@ -169,7 +164,13 @@ def look_at(eye: np.ndarray, target: np.ndarray, roll: float = 0) -> np.ndarray:
     return c2w
 
 
+def direction(azimuth: float, elevation: float) -> np.ndarray:
+    """The unit vector [3] that is `azimuth` radians round from +x and `elevation` above the horizon."""
+    return polar(np.cos(elevation), azimuth, np.sin(elevation))
+
+
 def polar(radius: float, angle: float, z: float) -> np.ndarray:
+    """The point [3] with these cylindrical coordinates."""
     return np.array([radius * np.cos(angle), radius * np.sin(angle), z])
 
 

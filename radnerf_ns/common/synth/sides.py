@@ -10,7 +10,7 @@ from radnerf_ns.common.synth import furniture
 from radnerf_ns.common.synth.layout import SMALL, WALL, Layout
 from radnerf_ns.common.synth.materials import Palette
 from radnerf_ns.common.synth.plants import plant
-from radnerf_ns.common.synth.scene import Light, Scene, bounds, look_at, moved, polar
+from radnerf_ns.common.synth.scene import Light, Scene, bounds, direction, look_at, moved
 
 YARD = np.array([[0, -6, 0], [6, 6, 3.2]])  # side A; side B is turned half round, so they share the wall at x = 0
 FIELD_OF_VIEW = np.radians(60)
@@ -19,8 +19,7 @@ FIELD_OF_VIEW = np.radians(60)
 def build(rng: Generator, views: int) -> Scene:
     """The first `views // 2` views are of side A, which the sun faces. The rest are of side B, in the wall's shade."""
     solids = np.hstack([_yard(rng), moved(_yard(rng), (0, 0, 0), np.pi)])
-    elevation = rng.uniform(0.7, 1)
-    sun = polar(np.cos(elevation), rng.uniform(-0.7, 0.7), np.sin(elevation))
+    sun = direction(elevation=rng.uniform(0.7, 1), azimuth=rng.uniform(-0.7, 0.7))
     light = Light(sun, sunlight=(1.1, 0.95, 0.7), skylight=(0.6, 0.68, 0.85), groundlight=(0.5, 0.48, 0.42))
     cameras = []
     for count, half_turn in (views // 2, (1, 1, 1)), (views - views // 2, (-1, -1, 1)):
