@@ -26,7 +26,7 @@ class SplitOptions:
 
 
 def every_nth(count: int, n: int) -> set[int]:
-    """The indices of the test views among `count`, starting with the first. None if `n` is 0."""
+    """The indices of the test views among `count`, starting with the first. Empty if `n` is 0."""
     return set(range(0, count, n)) if n else set()
 
 

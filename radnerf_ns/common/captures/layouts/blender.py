@@ -15,6 +15,7 @@ def read(path: Path) -> Listing | None:
     if train_file is None:
         return None
     if test_file is None:
-        return Listing(train_file, read_frames([train_file])[1][0])
-    train, test = read_frames([train_file, test_file])[1]
+        _, (train,) = read_frames([train_file])
+        return Listing(train_file, train)
+    _, (train, test) = read_frames([train_file, test_file])
     return Listing(train_file, train + [replace(frame, role="test") for frame in test])
