@@ -35,20 +35,12 @@ def place(scene: Scene, position: np.ndarray, rotation: np.ndarray, published: b
         if scene.stated_depths:
             near, far = 0.9 * scene.stated_depths[0], 1.6 * scene.stated_depths[1]
         frame = Frame(scene.rig.positions.mean(0), _mean_axes(scene.rig), 0.75 * near / 0.9)
-    up = _up(scene.rig) @ frame.axes
-    return Placement(frame, near / frame.unit, far / frame.unit, typical / frame.unit, up)
+    return Placement(frame, near / frame.unit, far / frame.unit, typical / frame.unit, scene.up @ frame.axes)
 
 
 def calibrated(rig: Rig, published: bool) -> Rig:
     """The cameras as the network takes them to be."""
     return replace(rig, centres=rig.centres + PUBLISHED_PIXEL_SHIFT) if published else rig
-
-
-def _up(rig: Rig) -> np.ndarray:
-    """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
-    rights, mean = rig.rotations[:, :, 0], -rig.rotations[:, :, 1].mean(0)
-    up = np.linalg.solve(rights.T @ rights / len(rig) + 0.01 * np.eye(3), mean)
-    return up / max(float(np.linalg.norm(up)), 1e-9)  # the cameras' own can cancel
 
 
 def _mean_axes(rig: Rig) -> np.ndarray:

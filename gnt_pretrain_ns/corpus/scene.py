@@ -32,6 +32,8 @@ class Scene:
     test: np.ndarray
     """The views to score."""
     depths: DepthRange
+    up: np.ndarray
+    """[3], of unit length."""
     capture_frame: Frame
     """The frame and unit of the capture's own files."""
     layout: str
@@ -92,11 +94,19 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
         train=train,
         test=test,
         depths=find_depth_range(rig[train], [views[view].image for view in train]),
+        up=_up(rig),
         capture_frame=Frame(scale * transform[:, 3], transform[:, :3], scale),
         layout=capture.layout,
         stated_depths=bounds and (scale * bounds[0], scale * bounds[1]),
         notes=capture.notes,
     )
+
+
+def _up(rig: Rig) -> np.ndarray:
+    """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
+    rights, mean = rig.rotations[:, :, 0], -rig.rotations[:, :, 1].mean(0)
+    up = np.linalg.solve(rights.T @ rights / len(rig) + 0.01 * np.eye(3), mean)
+    return up / max(float(np.linalg.norm(up)), 1e-9)  # the cameras' own can cancel
 
 
 def _texts(paths: Iterable[Path | None]) -> tuple[str | None, ...]:
