@@ -1,8 +1,9 @@
 """GNT in the viewer: the scene, its sources, and the curriculum."""
 
 from dataclasses import replace
+from itertools import islice
 
-from gnt_pretrain_ns.corpus.corpus import Entry
+from gnt_pretrain_ns.corpus.corpus import Corpus, Entry
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel, Viewing
@@ -23,12 +24,8 @@ class SourcePanel(Panel):
         self._model, self._data = model, data
 
     def install(self) -> None:
-        gui, model, corpus = self.viser_server.gui, self._model, self._data.corpus
-        self._entries: dict[str, Entry] = {}
-        for entry in (self._data.active, *corpus.scored, *corpus.entries)[:_MAX_SCENES]:
-            self._entries.setdefault(
-                entry.name + " (held out)" * (corpus.is_zero_shot and entry in corpus.scored), entry
-            )
+        gui, model = self.viser_server.gui, self._model
+        self._entries = _choices(self._data.corpus, self._data.active)
         count, self._shown = model.renderer.sources, model.scene
         with gui.add_folder("Sources"):
             self._scene = gui.add_dropdown("Scene", list(self._entries), disabled=True)
@@ -67,9 +64,8 @@ class SourcePanel(Panel):
             self._is_loading = False
 
     def refresh(self) -> None:
-        if (
-            self._scene.disabled and hasattr(self.viewer, "train_state") and not self._is_loading
-        ):  # its cameras are drawn
+        has_drawn_cameras = hasattr(self.viewer, "train_state") and not self._is_loading
+        if self._scene.disabled and has_drawn_cameras:
             self._scene.disabled = False
         viewing = self._model.viewing
         if viewing is None:  # while a test view is scored
@@ -85,3 +81,12 @@ class SourcePanel(Panel):
         for control, text in texts:
             if control.value != text:
                 control.value = text
+
+
+def _choices(corpus: Corpus, active: Entry) -> dict[str, Entry]:
+    """The scenes to offer, by their labels: the active one, the scored ones, and then the rest."""
+    held_out = set(corpus.scored if corpus.is_zero_shot else ())
+    choices: dict[str, Entry] = {}
+    for entry in (active, *corpus.scored, *corpus.entries):
+        choices.setdefault(entry.name + " (held out)" * (entry in held_out), entry)
+    return dict(islice(choices.items(), _MAX_SCENES))

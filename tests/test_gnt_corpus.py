@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gnt_pretrain_ns import presets
+from gnt_pretrain_ns import panel, presets
 from gnt_pretrain_ns.corpus import index
 from gnt_pretrain_ns.corpus.batches import Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, SceneOptions
@@ -85,6 +85,18 @@ def test_folders_are_drawn_by_their_weights(tmp_path, tiny):
     np.testing.assert_allclose([counts[name] / 4000 for name in names(corpus.train)], [0.6, *[0.1] * 4], atol=0.02)
     with pytest.raises(InputError, match="leaves nothing for rest"):
         opened(tmp_path, eval_scenes=0, folder_weights={"few": 1, "many": 2})
+
+
+def test_the_deepest_weighted_folder_counts_however_it_is_spelled(tmp_path, tiny):
+    fill(tmp_path, tiny, ["a/b", "a/c"])
+    corpus = opened(tmp_path, eval_scenes=0, folder_weights={"./a/": 0, "a/b": 1})
+    assert {corpus.draw(np.random.default_rng(seed)).name for seed in range(20)} == {"a/b"}
+
+
+def test_the_viewer_counts_each_scene_once_towards_its_limit(tmp_path, tiny, monkeypatch):
+    corpus = opened(fill(tmp_path, tiny, "abcd"), test_scenes=("c",))
+    monkeypatch.setattr(panel, "_MAX_SCENES", 3)
+    assert list(panel._choices(corpus, corpus.scored[0])) == ["c (held out)", "a", "b"]
 
 
 def test_the_index_is_cached_until_the_capture_changes(tmp_path, tiny, monkeypatch):

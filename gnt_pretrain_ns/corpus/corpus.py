@@ -64,7 +64,7 @@ class Corpus:
     ) -> None:
         """Fills in `options.held_out_below`. With `can_train`, only the scenes that pass it train."""
         self.entries = _entries(root, split)
-        self.load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
+        self._load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
         held_out = _entries(options.eval_data, split) if options.eval_data else self._held_out(options)
         held_out_paths = {entry.path for entry in held_out}
         allowed = _named(self.entries, options.train_scenes, "train-scenes") or self.entries
@@ -83,7 +83,7 @@ class Corpus:
         return self.train[np.searchsorted(self._thresholds, rng.random() * self._thresholds[-1], side="right")]
 
     def scene(self, entry: Entry) -> Scene:
-        return self.load(entry.path)
+        return self._load(entry.path)
 
     def named(self, name: str, option: str) -> Entry:
         return _named(self.scored + self.entries, [name], option)[0]
@@ -146,26 +146,36 @@ def _distinct(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if firsts.setdefault(entry.path, entry) is entry]
 
 
-def _is_in(entry: Entry, folder: str) -> bool:
-    return PurePosixPath(entry.name).is_relative_to(as_path(folder))
+def _folders(entry: Entry) -> list[PurePosixPath]:
+    """Its own and those above it, deepest first."""
+    own = PurePosixPath(entry.name)
+    return [own, *own.parents]
 
 
 def _named(entries: list[Entry], names: Sequence[str], option: str) -> list[Entry]:
+    """The scenes with these names, or in subfolders with them. Each name must have one."""
+    if not names:
+        return []
+    wanted, found, named = set(map(as_path, names)), set[PurePosixPath](), []
+    for entry in entries:
+        if matches := wanted.intersection(_folders(entry)):
+            found |= matches
+            named.append(entry)
     for name in names:
-        if not any(_is_in(entry, name) for entry in entries):
+        if as_path(name) not in found:
             examples = a_few([entry.name for entry in entries])
             raise InputError(f"{option}: no scene or subfolder in use is called {name}. Give names such as {examples}")
-    return [entry for entry in entries if any(_is_in(entry, name) for name in names)]
+    return named
 
 
 def _shares(entries: list[Entry], weights: Mapping[str, float]) -> np.ndarray:
     """How often each scene is drawn. A scene belongs to the deepest weighted folder that holds it."""
-    if not entries:
-        return np.ones(0)
+    if not entries or not weights:
+        return np.ones(len(entries)) / max(len(entries), 1)
     _named(entries, list(weights), "folder-weights")
-    groups = defaultdict(list)
+    groups, weighted = defaultdict(list), {as_path(name): name for name in weights}
     for index, entry in enumerate(entries):
-        groups[max((folder for folder in weights if _is_in(entry, folder)), key=len, default=None)].append(index)
+        groups[next((weighted[folder] for folder in _folders(entry) if folder in weighted), None)].append(index)
     left = 1 - sum(weights.values())
     if None in groups and left <= 1e-9:
         raise InputError(
