@@ -38,9 +38,10 @@ class _Result:
 
 def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None) -> Scores:
     """The overall scores, their deviations over the views as `NAME_std`, and each scene's and each image's."""
-    views = [(entry, int(view)) for entry in data.corpus.scored for view in data.scene(entry).test]
-    scored = (_score(model, data.scene(entry), entry, view, pictures) for entry, view in views)
-    results = list(filter(None, track(scored, "Scoring", len(views), console=CONSOLE, transient=True)))
+    count = sum(len(data.corpus.scene(entry).test) for entry in data.corpus.scored)
+    scenes = ((entry, data.scene(entry)) for entry in data.corpus.scored)
+    scored = (_score(model, scene, entry, view, pictures) for entry, scene in scenes for view in scene.test.tolist())
+    results = list(filter(None, track(scored, "Scoring", count, console=CONSOLE, transient=True)))
     if not results:
         raise InputError(
             f"{data.options.data}: this run has no test views, or their masks are all black. "
@@ -49,12 +50,11 @@ def score_corpus(model: GntModel, data: CorpusDataManager, pictures: Path | None
     scores = _overall(results, model.task)
     scores |= {f"{name}_std": float(np.std([result.scores[name] for result in results])) for name in results[0].scores}
     for scene, group in _by_scene(results).items():
-        scores |= {f"{scene}/{name}": value for name, value in _overall(group, model.task).items() if "/" not in name}
+        scores |= _below(scene, _overall(group, model.task))
     images = {entry.name: image_names(data.corpus.scene(entry).images) for entry in data.corpus.scored}
     for result in results:
         image = images[result.scene][result.view]
-        own = _overall([result], model.task)
-        scores |= {f"{result.scene}/images/{image}/{name}": own[name] for name in own if "/" not in name}
+        scores |= _below(f"{result.scene}/images/{image}", _overall([result], model.task))
     return scores
 
 
@@ -64,10 +64,11 @@ def validate(model: GntModel, data: CorpusDataManager) -> Scores:
     results = []
     for entry, view in views:
         try:
-            results.append(_score(model, data.scene(entry).within(pixels), entry, view, None))
+            if result := _score(model, data.scene(entry).within(pixels), entry, view, None):
+                results.append(result)
         except InputError as error:  # one bad file must not end a long run
             note_once(f"Validation skips a view. {error}")
-    return _overall(list(filter(None, results)), model.task) if any(results) else {}
+    return _overall(results, model.task) if results else {}
 
 
 def _in_turn(data: CorpusDataManager) -> Iterator[tuple[Entry, int]]:
@@ -108,6 +109,11 @@ def _judge(task: Task, predicted: Tensor, mask: Tensor, scene: Scene, view: int)
     known = truth.isfinite() & mask
     tally = task.tally(predicted[known].numpy(), truth[known].numpy(), scene) if known.any() else None
     return tally, task.picture(torch.cat([truth, predicted], 1), predicted)
+
+
+def _below(prefix: str, scores: Scores) -> Scores:
+    """Named as a part's, and without those of each class."""
+    return {f"{prefix}/{name}": value for name, value in scores.items() if "/" not in name}
 
 
 def _by_scene(results: list[_Result]) -> dict[str, list[_Result]]:
