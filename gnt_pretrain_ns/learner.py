@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from tyro.conf import Suppress
 
-from gnt_pretrain_ns.corpus.batches import Batch
+from gnt_pretrain_ns.corpus.batch import Batch
 from gnt_pretrain_ns.network.config import Sampling
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.network.projection import Projector
@@ -87,22 +87,20 @@ class Learner:
         ray_weights = predictor.task.ray_weights(truth) if predictor.task and truth is not None else None
         projector = Projector.of(batch.sources, network.config.published, device)
         with computing_in(self.dtype, device):
-            context = predictor.context(
-                network.encode(as_images(batch.source_pixels, device)), projector, rays, self.counts
-            )
+            encoded = network.encode(as_images(batch.source_pixels, device))
+            context = predictor.context(encoded, projector, rays, self.counts)
 
         cut = _GraphCut()
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         shared = context.map_tensors(cut)
-        size = rays_at_once(network.config, self.counts, len(batch.sources), device, True)
+        size = rays_at_once(network.config, self.counts, len(batch.sources), device, training=True)
         for start in range(0, len(rays), size):
             chunk = slice(start, start + size)
             with computing_in(self.dtype, device):
                 passes, reading = predictor(shared, rays[chunk], self.counts)
             errors = torch.stack([(each.rgb - colours[chunk]).square().mean(-1) for each in passes])
-            losses = {
-                "colour_loss": (_robust(errors) if self.config.recipe == "muon" else errors).mean(0).sum() / len(rays)
-            }
+            penalties = _robust(errors) if self.config.recipe == "muon" else errors
+            losses = {"colour_loss": penalties.mean(0).sum() / len(rays)}
             if predictor.task and reading and truth is not None and ray_weights is not None:
                 weighted = ray_weights[chunk] * predictor.task.losses(reading, truth[chunk].nan_to_num(1))
                 losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()

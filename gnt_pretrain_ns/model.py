@@ -11,6 +11,7 @@ from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.cameras.rays import RayBundle
 from nerfstudio.data.scene_box import OrientedBox
 from nerfstudio.models.base_model import Model, ModelConfig
+from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
 from torch import Tensor
 from tyro.conf import Suppress
 
@@ -24,15 +25,15 @@ from gnt_pretrain_ns.network.precision import Precision, compute_dtype
 from gnt_pretrain_ns.placement import PUBLISHED_PIXEL_SHIFT
 from gnt_pretrain_ns.predictor import Predictor
 from gnt_pretrain_ns.renderer import Renderer
-from gnt_pretrain_ns.rig import pixel_centres
 from gnt_pretrain_ns.tasks import TASKS, Semantic
-from radnerf_ns.common.errors import InputError
+from gnt_pretrain_ns.tensors import fill_rows
+from radnerf_ns.common.errors import InputError, note_once
 from radnerf_ns.common.metrics import scores_and_pictures
 from radnerf_ns.common.pictures import principal_colours
 
 _WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
 """Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
-SAMPLING_FIELDS = ("num_sources", "num_samples", "num_fine_samples", "eval_num_samples")
+_SAMPLING_FIELDS = ("num_sources", "num_samples", "num_fine_samples", "eval_num_samples")
 
 
 @dataclass
@@ -99,21 +100,21 @@ class GntModel(Model):
         config, self.scene = self.config, scene
         assert config.num_sources and config.precision
         dtype = compute_dtype(config.precision, self.device)
-        predictor = Predictor(self.network, self.task, self.head)
-        self.renderer = Renderer(predictor, config.counts(training=False), config.num_sources, dtype)
-        self.renderer.rays_at_once = config.eval_num_rays_per_chunk
+        predictor, counts = Predictor(self.network, self.task, self.head), config.counts(training=False)
+        self.renderer = Renderer(
+            predictor, counts, config.num_sources, dtype, chunk_rays=config.eval_num_rays_per_chunk
+        )
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
         small = self.scene.within(_WARM_UP_PIXELS)
-        camera = small.rig[:1]
-        directions = camera.directions(pixel_centres(*camera.size(0))[::_WARM_UP_STRIDE])[0]
-        self.renderer.render(small, camera.positions, directions, camera.rotations[0])
+        directions = small.rig.image_directions(0)[::_WARM_UP_STRIDE]
+        self.renderer.render(small, small.rig.positions[:1], directions, small.rig.rotations[0])
         self.renderer.forget()
 
     def get_extra_state(self) -> dict[str, Any]:
         """All that a run which starts from this one needs, so that it never has to load a config.yml."""
-        sampling = {name: getattr(self.config, name) for name in SAMPLING_FIELDS}
+        sampling = {name: getattr(self.config, name) for name in _SAMPLING_FIELDS}
         return {
             "network": asdict(self.config.network),
             "sampling": sampling,
@@ -140,10 +141,16 @@ class GntModel(Model):
             camera = deepcopy(camera)
             camera.cx, camera.cy = camera.cx + PUBLISHED_PIXEL_SHIFT, camera.cy + PUBLISHED_PIXEL_SHIFT
         rays = camera.generate_rays(0, keep_shape=True)
-        rotation = _array(camera.camera_to_worlds)[:3] * [1, -1, -1, 1]
+        rotation = _array(camera.camera_to_worlds)[:3, :3] * [1, -1, -1]
         viewing = self.viewing or Viewing(self.scene, Stage(self.renderer.sources))
-        arrays = _array(rays.origins), _array(rays.directions), rotation[:, :3]
-        outputs = self.renderer.render(viewing.scene, *arrays, stage=viewing.stage, features=True)
+        arrays = _array(rays.origins), _array(rays.directions), rotation
+        try:
+            outputs = self.renderer.render(viewing.scene, *arrays, stage=viewing.stage, features=True)
+        except InputError as error:
+            if self.viewing is None:
+                raise
+            note_once(f"The viewer skips the frames that need this. {error}")
+            raise IOChangeException from None  # anything else would end the viewer's render thread
         outputs["features"], viewing.sources = principal_colours(outputs["features"]), self.renderer.last_sources
         return self._shown(outputs, rays)
 
@@ -156,9 +163,9 @@ class GntModel(Model):
         ray_bundle = replace(ray_bundle, directions=ray_bundle.directions.nan_to_num(3**-0.5))
         origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)
         outputs: dict[str, Tensor] = {}
-        for chosen, rotation in _cameras_in(ray_bundle):
-            for name, values in self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation).items():
-                outputs.setdefault(name, values.new_empty(len(origins), values.shape[1]))[chosen] = values
+        for chosen, rotation in _cameras_in(origins, directions, ray_bundle.shape):
+            rendered = self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation)
+            fill_rows(outputs, chosen, rendered, len(origins))
         return self._shown(outputs, ray_bundle)
 
     def _shown(self, outputs: dict[str, Tensor], rays: RayBundle) -> dict[str, Tensor]:
@@ -190,21 +197,18 @@ def _array(rows: Tensor) -> np.ndarray:
     return rows.detach().reshape(-1, rows.shape[-1]).cpu().double().numpy()
 
 
-def _cameras_in(rays: RayBundle) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
+def _cameras_in(
+    origins: np.ndarray, directions: np.ndarray, shape: tuple[int, ...]
+) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
     """The rays of each camera, and axes for it. An image of rays shows its own; loose rays are taken to be upright."""
-    directions = _array(rays.directions)
-    if len(rays.shape) == 2 and min(rays.shape) > 1:
-        image = directions.reshape(*rays.shape, 3)
-        rows, columns = (slice((side - 1) // 2, side // 2 + 1) for side in rays.shape)
-        middle = rows.start
-        yield (
-            slice(None),
-            _axes(image[rows, columns].mean((0, 1)), (image[middle + 1] - image[middle])[columns].mean(0)),
-        )
+    if len(shape) == 2 and min(shape) > 1:
+        image = directions.reshape(*shape, 3)
+        rows, columns = (slice((side - 1) // 2, side // 2 + 1) for side in shape)  # the middle one or two
+        down = (image[rows.start + 1] - image[rows.start])[columns].mean(0)
+        yield slice(None), _axes(image[rows, columns].mean((0, 1)), down)
         return
-    labels = np.unique(_array(rays.origins), axis=0, return_inverse=True)[1].ravel()
-    for label in range(labels.max() + 1):
-        chosen = np.flatnonzero(labels == label)
+    _, cameras, counts = np.unique(origins, axis=0, return_inverse=True, return_counts=True)
+    for chosen in np.split(cameras.ravel().argsort(kind="stable"), counts.cumsum()[:-1]):
         yield chosen, _axes(directions[chosen].mean(0), np.array([0.0, 0.0, -1.0]))
 
 

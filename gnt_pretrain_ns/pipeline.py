@@ -40,6 +40,9 @@ class GntPipeline(SteppingPipeline):
     config: GntPipelineConfig
     datamanager: CorpusDataManager
     model: GntModel
+    _is_training = False
+    """Whether a trainer has set it up, and not a command that opens a run."""
+    _has_steps = False
     _has_trained_head = False
     _trained_scenes: frozenset[str] = frozenset()
     _trained_paths: frozenset[str] = frozenset()
@@ -74,7 +77,7 @@ class GntPipeline(SteppingPipeline):
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
         model, data, corpus = self.config.model, self.config.datamanager, self.datamanager.corpus
         budget = asked or Budget(self.config.default_steps, None)
-        self._has_steps = budget.progress(0, 0) < 1
+        self._is_training, self._has_steps = True, budget.progress(0, 0) < 1
         if self._has_steps and not corpus.train:
             needs = f" has {self.model.task.files}, or none that has" if self.model.task else ""
             raise InputError(f"{data.data}: no scene{needs} is left to train on. Hold out fewer, or add others.")
@@ -171,12 +174,14 @@ class GntPipeline(SteppingPipeline):
                 f"This checkpoint was trained on {a_few(leaked)}, which would now be scored as unseen. "
                 "Give the options that held scenes out when it was trained."
             )
-        for name, value in state.get("view_split", {}).items() if self._trained_scenes else ():
+        trained_split = state.get("view_split", {}) if self._trained_scenes else {}
+        for name, value in trained_split.items():
             if value != (own := getattr(self.datamanager.split, name)):
                 raise InputError(f"This checkpoint was trained with {name.replace('_', '-')} {value}, and not {own}.")
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
-        self.model.set_extra_state(loaded_state.get("_model._extra_state") or self.model.get_extra_state())
+        if description := loaded_state.get("_model._extra_state"):  # first, since it names the option that differs
+            self.model.set_extra_state(description)
         super().load_pipeline(loaded_state, step)
-        with CONSOLE.status(COMPILING):
-            self.model.warm_up()
+        if not self._is_training:  # a trainer warms up before its first step
+            self.warm_up()

@@ -19,8 +19,7 @@ from gnt_pretrain_ns.network.projection import Projector
 from gnt_pretrain_ns.network.sampling import Rays
 from gnt_pretrain_ns.placement import calibrated, place
 from gnt_pretrain_ns.predictor import Predictor
-from gnt_pretrain_ns.rig import pixel_centres
-from gnt_pretrain_ns.tensors import as_images, as_rays, rays_at_once
+from gnt_pretrain_ns.tensors import as_images, as_rays, fill_rows, rays_at_once
 
 _WIDEST_COSINE = np.cos(np.radians(70))
 """Rays further than this from a camera's axis are rendered through the faces of a cube."""
@@ -34,10 +33,11 @@ _CUBE_FACES = [
 class Renderer:
     """Outputs are [R, C]: `rgb`, `depth` as the distance along each ray, `accumulation`, which is 1, and a task's."""
 
-    def __init__(self, predictor: Predictor, counts: Sampling, sources: int, dtype: torch.dtype) -> None:
+    def __init__(
+        self, predictor: Predictor, counts: Sampling, sources: int, dtype: torch.dtype, *, chunk_rays: int | None
+    ) -> None:
         self.predictor, self.network = predictor, predictor.network
-        self.counts, self.sources, self.dtype = counts, sources, dtype
-        self.rays_at_once: int | None = None
+        self.counts, self.sources, self.dtype, self._chunk_rays = counts, sources, dtype, chunk_rays
         self.last_sources: list[int] = []
         self._encoded: OrderedDict[tuple[str, tuple[int, int]], Encoded] = OrderedDict()
 
@@ -48,8 +48,7 @@ class Renderer:
     def render_view(self, scene: Scene, view: int) -> dict[str, Tensor]:
         """One of the scene's own cameras, as images [H, W, C]."""
         camera, (width, height) = calibrated(scene.rig[[view]], self.network.config.published), scene.rig.size(view)
-        directions = camera.directions(pixel_centres(width, height))[0]
-        outputs = self.render(scene, camera.positions, directions, camera.rotations[0])
+        outputs = self.render(scene, camera.positions, camera.image_directions(0), camera.rotations[0])
         return {name: output.view(height, width, -1) for name, output in outputs.items()}
 
     @torch.no_grad()
@@ -78,8 +77,7 @@ class Renderer:
                 nearest = candidates(scene, starts.mean(0), face, np.stack([plane.min(1), plane.max(1)]))
                 views = remaining(nearest, stage)[: stage.sources]
                 rendered = self._render_face(scene, views, starts, directions[chosen] / local[:, 2:], face, features)
-                for name, values in rendered.items():
-                    outputs.setdefault(name, values.new_empty(len(directions), values.shape[1]))[chosen] = values
+                fill_rows(outputs, chosen, rendered, len(directions))
                 used += views.tolist()
             self.last_sources = used
             return outputs
@@ -100,11 +98,10 @@ class Renderer:
         frame = placement.frame
         rays = as_rays(frame.points(origins), directions @ frame.axes, placement, device)
         projector = Projector.of(calibrated(scene.rig[views], published).in_frame(frame), published, device)
-        size = self.rays_at_once or rays_at_once(network.config, self.counts, len(views), device)
+        size = self._chunk_rays or rays_at_once(network.config, self.counts, len(views), device)
         with computing_in(self.dtype, device):
-            context = self.predictor.context(
-                _stacked([self._encode(scene, v) for v in views]), projector, rays, self.counts
-            )
+            encoded = _stacked([self._encode(scene, view) for view in views])
+            context = self.predictor.context(encoded, projector, rays, self.counts)
             chunks = [
                 self._render_chunk(context, rays[at : at + size], frame.unit, features)
                 for at in range(0, len(rays), size)
@@ -128,11 +125,10 @@ class Renderer:
 
     def _encode(self, scene: Scene, view: int) -> Encoded:
         key = scene.images[view], scene.rig.size(view)
-        # Stored whole or not at all, since the viewer interrupts a render at any line.
-        encoded = self._encoded.get(key) or self.network.encode(
-            as_images(scene.read(view)[None], self.predictor.device)
-        )
-        self._encoded[key] = encoded
+        if (encoded := self._encoded.get(key)) is None:
+            images = as_images(scene.read(view)[None], self.predictor.device)
+            # Stored whole or not at all, since the viewer interrupts a render at any line.
+            encoded = self._encoded[key] = self.network.encode(images)
         self._encoded.move_to_end(key)
         while len(self._encoded) > max(2 * self.sources, len(self.last_sources)):
             self._encoded.popitem(last=False)

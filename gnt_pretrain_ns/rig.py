@@ -4,6 +4,7 @@ Pixel (0, 0) covers [0, 1]². A point's plane coordinates are (x / z, y / z) in 
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -95,12 +96,24 @@ class Rig:
         """World directions [V, N, 3] that reach a z-depth of 1."""
         return at_unit_depth(self.plane(pixels)) @ self.rotations.transpose(0, 2, 1)
 
+    def image_directions(self, view: int) -> np.ndarray:
+        """`directions` [height * width, 3] through the centres of all of one view's pixels."""
+        lens = (tuple(part[view].tolist()) for part in (self.focals, self.centres, self.distortion, self.sizes))
+        return _directions_in_camera(*lens) @ self.rotations[view].T
+
     def pinhole_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where points [N, 3] fall [V, N, 2] if distortion is ignored, and whether they are in the image [V, N]."""
         local = (points - self.positions[:, None]) @ self.rotations
         plane = local[..., :2] / np.maximum(local[..., 2:], 1e-12)  # points behind go far outside
         pixels = plane * self.focals[:, None] + self.centres[:, None]
         return pixels, ((pixels >= 0) & (pixels <= self.sizes[:, None])).all(-1) & (local[..., 2] > 0)
+
+
+@lru_cache(maxsize=1)
+def _directions_in_camera(*lens: tuple[float, ...]) -> np.ndarray:
+    """Kept, since views mostly share a lens, and undistorting every pixel takes many passes."""
+    camera = Rig(*(np.array([part]) for part in (np.eye(3), np.zeros(3), *lens)))
+    return at_unit_depth(camera.plane(pixel_centres(*camera.size(0)))[0])
 
 
 def at_unit_depth(plane: np.ndarray) -> np.ndarray:

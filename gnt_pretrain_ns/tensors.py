@@ -27,8 +27,16 @@ def as_rays(origins: np.ndarray, directions: np.ndarray, placement: Placement, d
     return Rays(start.expand_as(heading), heading, placement.near, placement.far, placement.typical, up)
 
 
+def fill_rows(outputs: dict[str, Tensor], rows: np.ndarray | slice, part: dict[str, Tensor], total: int) -> None:
+    """Writes some rays' outputs into those [total, C] of all rays, which the first part creates."""
+    for name, values in part.items():
+        if name not in outputs:
+            outputs[name] = values.new_empty(total, values.shape[1])
+        outputs[name][rows] = values
+
+
 def rays_at_once(
-    config: NetworkConfig, counts: Sampling, views: int, device: torch.device, training: bool = False
+    config: NetworkConfig, counts: Sampling, views: int, device: torch.device, *, training: bool = False
 ) -> int:
     samples = counts.fine if config.matching else max(counts.coarse, counts.fine)
     values = _VALUES_AT_ONCE.get(device.type, _VALUES_AT_ONCE["cpu"])

@@ -15,7 +15,7 @@ from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.methods import nerf_finetune
 from gnt_pretrain_ns.network import sampling
 from gnt_pretrain_ns.network.projection import Projector
-from gnt_pretrain_ns.rig import Rig
+from gnt_pretrain_ns.rig import Rig, pixel_centres
 from gnt_pretrain_ns.tasks import Depth
 from radnerf_ns.common.captures.split import SplitOptions
 
@@ -53,6 +53,12 @@ def test_a_mirrored_rig_sees_the_mirrored_world():
     np.testing.assert_allclose(
         rig.mirrored().directions(pixels * [-1, 1] + [80, 0]), rig.directions(pixels) * [-1, 1, 1]
     )
+
+
+def test_an_images_directions_follow_its_own_lens_and_pose():
+    rig = distorted_rig()
+    for each in (rig, replace(rig, rotations=rig.rotations.transpose(0, 2, 1)), rig.mirrored(), rig.reduced(2)):
+        np.testing.assert_allclose(each.image_directions(0), each.directions(pixel_centres(*each.size(0)))[0])
 
 
 def test_fine_samples_follow_the_weights():
@@ -130,6 +136,15 @@ def test_a_bare_camera_and_its_bare_rays_give_the_scored_picture(pretrained):
     ):
         assert (outputs["rgb"] - scored).abs().mean() < 1e-3
     assert model(camera.generate_rays(0)[::9, ::9].flatten())["rgb"].shape == (88, 3)
+
+
+def test_loose_rays_of_several_cameras_render_as_each_cameras_do(pretrained):
+    model, cameras = pretrained.pipeline.model, pretrained.pipeline.datamanager.eval_dataset.cameras
+    views = torch.tensor([2, 0, 1, 0] * 8)
+    rays = cameras.generate_rays(views[:, None], torch.linspace(5, 65, 64).view(32, 2))
+    together = model(rays)["rgb"]
+    for view in range(3):
+        torch.testing.assert_close(together[views == view], model(rays[torch.where(views == view)[0]])["rgb"])
 
 
 def test_a_panorama_holds_the_view_ahead(pretrained):

@@ -11,6 +11,7 @@ import pytest
 import torch
 from nerfstudio.scripts.render import DatasetRender
 from nerfstudio.utils.eval_utils import eval_setup
+from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
 from PIL import Image
 from torchmetrics import functional as outside
 
@@ -18,6 +19,7 @@ from benchmarks import commands
 from gnt_pretrain_ns import presets
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.methods import nerf_finetune, nerf_pretrain, nerf_pretrain_big
+from gnt_pretrain_ns.model import GntModel, Viewing
 from gnt_pretrain_ns.pretrained import PACKAGED
 from gnt_pretrain_ns.tasks import Depth, Semantic
 from radnerf_ns import cli
@@ -76,7 +78,7 @@ def test_accumulation_averages_the_batches_gradients_whatever_the_chunk(make_gnt
         return torch.cat([weight.grad.flatten() for weight in weights(trainer).values()])
 
     mean = (gradient(0) + gradient(1)) / 2
-    monkeypatch.setattr("gnt_pretrain_ns.learner.rays_at_once", lambda *_: 100)
+    monkeypatch.setattr("gnt_pretrain_ns.learner.rays_at_once", lambda *_, training: 100)
     assert (gradient(0, 1) - mean).norm() < 1e-4 * mean.norm()
 
 
@@ -92,6 +94,15 @@ def test_resuming_gives_the_unbroken_runs_weights(make_gnt, corpus):
     resumed.train()
     assert (broken.step, resumed.step) == (1, 10)
     torch.testing.assert_close(weights(resumed), weights(unbroken), rtol=0, atol=0)
+
+
+def test_a_run_warms_up_once_when_resumed_and_once_when_opened(make_gnt, corpus, pretrained, monkeypatch):
+    calls = []
+    monkeypatch.setattr(GntModel, "warm_up", lambda model: calls.append(model))
+    make_gnt(corpus, 151, HELD_OUT | {"load_dir": pretrained.base_dir}).train()
+    assert len(calls) == 1
+    eval_setup(pretrained.base_dir / "config.yml")
+    assert len(calls) == 2
 
 
 def test_another_architecture_is_refused_by_name(make_gnt, corpus, pretrained):
@@ -134,6 +145,24 @@ def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_p
         trainer.train()
     assert trainer.step >= 15 and "0005.png" in capsys.readouterr().out
     assert (trainer.checkpoint_dir / f"step-{trainer.step - 1:09d}.ckpt").exists()
+
+
+def test_a_source_that_goes_bad_costs_the_viewer_only_the_frames_that_need_it(make_gnt, corpus, tmp_path, capsys):
+    root = shutil.copytree(corpus / "scene_0001", tmp_path / "scene")
+    pipeline = make_gnt(root, 0).pipeline
+    model, camera = pipeline.model, pipeline.datamanager.eval_dataset.cameras[:1]
+    model.get_outputs_for_camera(camera)
+    bad = root / f"images/{model.renderer.last_sources[0]:04d}.png"
+    bad.write_bytes(b"")
+    model.renderer.forget()
+    with pytest.raises(InputError, match=bad.name):
+        model.get_outputs_for_camera(camera)
+    model.viewing = Viewing(model.scene, Stage(4))
+    with pytest.raises(IOChangeException):  # which the viewer's render thread takes for a dropped frame
+        model.get_outputs_for_camera(camera)
+    assert bad.name in capsys.readouterr().out
+    model.viewing.stage = Stage(4, excluded=1)
+    assert model.get_outputs_for_camera(camera)["rgb"].isfinite().all()
 
 
 @pytest.fixture(scope="module", params=["semantic", "depth"])
