@@ -16,11 +16,12 @@ from radnerf_ns.common.trainer import quiet_defaults
 
 def _method(name: str, network: NetworkConfig, steps: int, description: str) -> MethodSpecification:
     is_finetuning = name == "nerf-finetune"
-    switch = not is_finetuning
+    hardens = not is_finetuning
+    curriculum = CurriculumConfig(fewer_sources=hardens, distance=hardens, irregular=hardens)
     config = (FinetuneTrainerConfig if is_finetuning else PretrainTrainerConfig)(
         method_name=name,
         pipeline=GntPipelineConfig(
-            datamanager=CorpusDataManagerConfig(curriculum=CurriculumConfig(switch, switch, switch)),
+            datamanager=CorpusDataManagerConfig(curriculum=curriculum),
             model=GntModelConfig(network=replace(network)),
             default_steps=steps,
         ),

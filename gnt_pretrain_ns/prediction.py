@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from gnt_pretrain_ns.corpus.corpus import Entry
+from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.pipeline import GntPipeline
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns.common.captures.annotations import resize_nearest
@@ -22,17 +24,23 @@ def write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
     out.mkdir(parents=True, exist_ok=True)
     if isinstance(task, Semantic):
         (out / "classes.json").write_text(json.dumps(task.classes))
-    roots = [(data.corpus.entries, data.options.data, out)]
-    if data.options.eval_data:
-        roots = [(*roots[0][:2], out / "data"), (data.corpus.scored, data.options.eval_data, out / "eval-data")]
-    for entry, root, below in ((entry, root, below) for entries, root, below in roots for entry in entries):
+    for entry, folder in _folders(data, out):
         stored, scene = data.corpus.scene(entry), data.scene(entry)
-        folder = below if entry.path == root else below / entry.name
         for view, stem in enumerate(_stems(stored.images)):
             predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
             (folder / stem).parent.mkdir(parents=True, exist_ok=True)
             task.write(resize_nearest(predicted, stored.rig.size(view)), scene, folder / stem)
             yield folder / stem
+
+
+def _folders(data: CorpusDataManager, out: Path) -> Iterator[tuple[Entry, Path]]:
+    """Each scene, and where its predictions go. Names can repeat between data and eval-data, so those stay apart."""
+    corpus, options = data.corpus, data.options
+    roots = [(corpus.entries, options.data, out / "data" if options.eval_data else out)]
+    if options.eval_data:
+        roots.append((corpus.scored, options.eval_data, out / "eval-data"))
+    for entries, root, below in roots:
+        yield from ((entry, below if entry.path == root else below / entry.name) for entry in entries)
 
 
 def _stems(images: tuple[str, ...]) -> list[Path]:

@@ -52,12 +52,11 @@ def mirrored(batch: Batch) -> Batch:
 def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
     """In other colours, with other near and typical depths, and often with sources off in exposure and aim."""
     colours = np.eye(4, 5)  # an affine map of a pixel's channels, which leaves the mask alone
-    mixing = np.eye(3)[np.arange(3) if keeps_hue else rng.permutation(3)] * rng.uniform(0.7, 1.5) + rng.normal(
-        0, 0.08, (3, 3)
-    )
+    channels = np.arange(3) if keeps_hue else rng.permutation(3)
+    mixing = np.eye(3)[channels] * rng.uniform(0.7, 1.5) + rng.normal(0, 0.08, (3, 3))
     colours[:3, :3], colours[:3, 4] = mixing, 128 * (1 - mixing.sum(1)) + rng.uniform(-30, 30)
-    flaws, sources = rng.random() * (rng.random() < _FLAWED_SHARE), batch.sources
-    placement = batch.placement
+    sources, placement = batch.sources, batch.placement
+    flaws = rng.random() * (rng.random() < _FLAWED_SHARE)  # how far off the sources are, from 0 to 1
     exposures = 1 + flaws * rng.normal(0, _EXPOSURE_ERROR, (len(sources), 1, 1)) * [[1], [1], [1], [0]]
     return replace(
         batch,

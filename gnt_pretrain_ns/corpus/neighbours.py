@@ -10,8 +10,10 @@ _MIN_COSINE = np.cos(np.radians(70))
 _SAME_PLACE = 1e-4
 """As a share of the near depth. Poses pass through float32."""
 _CONSIDERED = 1024
+"""The nearest views that are tested for overlap, which bounds the cost in a long capture."""
 _GRID = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 4)] * 2), -1).reshape(-1, 2)
 _DEPTHS = np.array([0.6, 1, 2])[:, None, None]
+"""Overlap is the share of points that a view sees, of those on this grid at these multiples of the typical depth."""
 
 
 def candidates(scene: Scene, position: np.ndarray, rotation: np.ndarray, window: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ def candidates(scene: Scene, position: np.ndarray, rotation: np.ndarray, window:
     from_same_side = (sights * offsets).sum(-1) > _MIN_COSINE * lengths
     overlap = (rig.pinhole_pixels(position + offsets)[1] & from_same_side).mean(-1)
     useful = overlap >= _MIN_OVERLAP
-    facing = rig.rotations[:, :, 2] @ rotation[:, 2]
     if useful.sum() < 2:
+        facing = rig.rotations[:, :, 2] @ rotation[:, 2]
         useful[np.argsort(-(overlap + 0.01 * facing).round(6), kind="stable")[:2]] = True
     return views[useful]

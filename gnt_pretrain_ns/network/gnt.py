@@ -102,12 +102,12 @@ class Gnt(nn.Module):
 
     def encode(self, images: Tensor) -> Encoded:
         """Photographs of one size, in [0, 1]."""
-        seen = images[:, :3]
+        rgb = images[:, :3]
         if (size := self._encoder_size(*images.shape[2:])) != images.shape[2:]:
-            seen = functional.interpolate(seen, size, mode="bicubic", antialias=True)
-        seen = seen.contiguous(memory_format=torch.channels_last)
-        features, coarse = self.encoder(seen)
-        descriptors = self.matcher.descriptors(seen, coarse) if self.config.matching else None
+            rgb = functional.interpolate(rgb, size, mode="bicubic", antialias=True)
+        rgb = rgb.contiguous(memory_format=torch.channels_last)
+        features, coarse = self.encoder(rgb)
+        descriptors = self.matcher.descriptors(rgb, coarse) if self.config.matching else None
         return Encoded(images, features.float(), descriptors)
 
     def _encoder_size(self, height: int, width: int) -> tuple[int, ...]:

@@ -37,11 +37,8 @@ class Linear(nn.Linear):
             return super().forward(x)
         # As a convolution a float32 product goes to oneDNN and not to MKL, which is half as fast on AMD processors.
         pixels = x.reshape(-1, x.shape[-2], 1, x.shape[-1]).permute(0, 3, 1, 2)
-        return (
-            functional.conv2d(pixels, self.weight[..., None, None], self.bias)
-            .permute(0, 2, 3, 1)
-            .reshape(*x.shape[:-1], -1)
-        )
+        pixels = functional.conv2d(pixels, self.weight[..., None, None], self.bias)
+        return pixels.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 class Mlp(nn.Sequential):
@@ -83,9 +80,8 @@ class ViewAttention(nn.Module):
         hidden = torch.cat([keys, positions]) @ narrow.weight.T
         hidden[-1] += narrow.bias
         mix = torch.cat([torch.cat([keys @ self.value.weight.T, positions]), functional.pad(hidden, (0, padding))], 1)
-        return functional.pad((narrow.weight @ self.query.weight).T, (0, padding)), Folded(
-            of_angles, mix, widen.weight.T
-        )
+        of_queries = functional.pad((narrow.weight @ self.query.weight).T, (0, padding))
+        return of_queries, Folded(of_angles, mix, widen.weight.T)
 
 
 class RayAttention(nn.Module):

@@ -39,10 +39,8 @@ class Depth(Task):
         return depth
 
     def losses(self, reading: Reading, truth: Tensor) -> Tensor:
-        errors = (self._log_depth(reading) - truth.log()).abs()
-        return (
-            errors + 0.5 * (reading.smooth_log_depth - truth.log()).abs() + _MATCHING_WEIGHT * reading.surprise(truth)
-        )
+        own, smooth = ((guess - truth.log()).abs() for guess in (self._log_depth(reading), reading.smooth_log_depth))
+        return own + 0.5 * smooth + _MATCHING_WEIGHT * reading.surprise(truth)
 
     def predict(self, reading: Reading) -> Tensor:
         return self._log_depth(reading).exp()
