@@ -76,11 +76,11 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
 
 def _update_table(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     table, square, gradient = (torch.rand(8 * case.rays, FEATURES).to(device) for _ in range(3))
-    table.grad = (gradient - 0.5) * (torch.rand(len(table), 1) < 0.2).to(device)
-    backend.update_table(table, square, torch.tensor(0.3, device=device), decay=0.9, eps=1e-2)
-    table.grad[::3] = torch.nan
-    backend.update_table(table, square, torch.tensor(0.0, device=device), decay=0.9, eps=1e-2)
-    return {"table": table, "square": square} | _gradients(table=table)
+    gradient = (gradient - 0.5) * (torch.rand(len(table), 1) < 0.2).to(device)
+    backend.update_table(table, gradient, square, torch.tensor(0.3, device=device), decay=0.9, eps=1e-2)
+    gradient[::3] = torch.nan
+    backend.update_table(table, gradient, square, torch.tensor(0.0, device=device), decay=0.9, eps=1e-2)
+    return {"table": table, "square": square, "d_table": gradient}
 
 
 def _gradients(**inputs: Tensor) -> dict[str, Tensor]:
@@ -109,12 +109,18 @@ def relative_errors(backend: Backend, kernel: str, case: Case, device: str) -> d
 CASES = {
     "odd sizes": Case(),
     "wide, opaque end": Case(rays=5, samples=64, decoders=1, width=64, opaque_end=True),
-    "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0),
+    "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0.0),
 }
 
 
 def tolerance(backend: Backend, kernel: str, result: str) -> float:
     """Half precision rounds to 1e-3, and flips a few ReLUs near zero, each of which changes a whole gradient term."""
+    if (
+        backend.name == "numba"
+        and kernel == "render"
+        and importlib.import_module("radnerf_ns.common.cpu.simd").HAS_FAST_PAIRS
+    ):
+        return 0.2 if result.startswith("d_") else 1e-2  # bfloat16 rounds eight times as coarsely
     in_half = {"triton": ("render",), "tcnn": ("render", "encode")}.get(backend.name, ())
     if kernel not in in_half:
         return 2e-5

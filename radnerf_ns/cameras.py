@@ -13,6 +13,7 @@ from nerfstudio.cameras.cameras import Cameras, CameraType
 from torch import Tensor, nn
 
 from radnerf_ns.kernels.interface import Backend
+from radnerf_ns.rays import Rays
 
 _CENTRAL = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.FISHEYE624, CameraType.EQUIRECTANGULAR)
 _DISTORTED_NODES, _WIDE_NODES = 65, 257
@@ -23,10 +24,18 @@ def is_central(cameras: Cameras) -> bool:
     return set(cameras.camera_type.flatten().tolist()) <= {kind.value for kind in _CENTRAL}
 
 
+def pixel_centres(width: int, height: int, device: torch.device | str) -> Tensor:
+    """[height * width, 2], from 0 to 1, row after row."""
+    x, y = ((torch.arange(side, device=device) + 0.5) / side for side in (width, height))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(-1, 2)
+
+
 class CameraTable(nn.Module):
     lattices: Tensor
     lenses: Tensor
     c2w: Tensor
+    axes: Tensor
+    """[V, 3], where each camera looks."""
 
     def __init__(self, cameras: Cameras) -> None:
         super().__init__()
@@ -41,10 +50,12 @@ class CameraTable(nn.Module):
         self.register_buffer("lattices", torch.stack([_lattice(nodes, *lens) for lens in distinct.tolist()]))
         self.register_buffer("lenses", lenses)
         self.register_buffer("c2w", cameras.camera_to_worlds[..., :3, :].reshape(-1, 3, 4).float().contiguous())
+        self.register_buffer("axes", -self.c2w[..., 2])
 
-    def cast(self, backend: Backend, views: Tensor, xy: Tensor) -> tuple[Tensor, Tensor]:
+    def cast(self, backend: Backend, views: Tensor, xy: Tensor) -> Rays:
         """`Backend.cast` through these cameras."""
-        return backend.cast(self.lattices, self.lenses, self.c2w, views, xy)
+        origins, directions = backend.cast(self.lattices, self.lenses, self.c2w, views, xy)
+        return Rays(origins, directions, self.axes.index_select(0, views))
 
 
 @lru_cache(maxsize=4)

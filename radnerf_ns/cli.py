@@ -24,7 +24,7 @@ def synth(
         views: Photographs of each scene.
         width: Image width in pixels.
         height: Image height in pixels.
-        kind: objects, forward or rooms. By default the scenes take the three in turn.
+        kind: objects, forward, rooms or sides. By default the scenes take the first three in turn.
     """
     from radnerf_ns.common.synth import write_scenes
 

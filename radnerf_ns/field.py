@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from radnerf_ns import harmonics
+from radnerf_ns.baselines import BlockGate, Switch
 from radnerf_ns.bounds import Background, Bounds
 from radnerf_ns.contraction import FAR, contract, t_from_u
 from radnerf_ns.gate import Gate, GateConfig
@@ -16,14 +17,19 @@ from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout, table_zeros
 from radnerf_ns.kernels.interface import DEPTH, GEOMETRY, OPACITY, Backend, Decoders
 from radnerf_ns.kernels.reference import geometry_from_features
 from radnerf_ns.losses import fuse
+from radnerf_ns.rays import Rays
 from radnerf_ns.sampler import GridSampler, Samples
 
 LEVELS, COARSEST = 8, 16
+APPEARANCE = 16
+"""Length of an image's appearance vector."""
 CUTOFF = 1e-3
 """A sample that adds less than this to a pixel, a quarter of an 8-bit step, counts as empty."""
 _MIN_OPACITY = 0.1
 """A ray with less has hit nothing, and has no depth or normal."""
 _EMPTY_DEPTH = 1.75
+_OWN_VARIANCE = 0.25
+"""The share of a decoder's first weights that is its own."""
 
 
 @dataclass
@@ -32,6 +38,11 @@ class FieldConfig:
 
     num_decoders: int = 2
     """K, the number of decoders that share the hash grid."""
+    routing: Literal["ray", "image", "point", "block"] = "ray"
+    """What is divided among the K. All but ray are the paper's baselines: the gate for whole images; Switch-NGP, with
+    K feature MLPs before one decoder; and Block-NGP, with K colour MLPs for clusters of cameras."""
+    appearance: bool | None = None
+    """Learn a vector for each photograph, which absorbs its exposure. On, unless a resumed run has none."""
     hidden_width: Literal[16, 32, 64, 128] = 32
     """Width of the decoders' hidden layers."""
     log2_rows: int | None = None
@@ -60,6 +71,8 @@ class Rendering:
     samples: Samples
     density: Tensor
     """[K, R, S]"""
+    expert_loads: Tensor | None
+    """With routing by point, how many samples each feature MLP expects."""
 
 
 class Field(nn.Module):
@@ -80,8 +93,19 @@ class Field(nn.Module):
             levels=LEVELS, log2_rows=config.log2_rows, coarsest=COARSEST, finest=config.finest_resolution
         )
         self.table = nn.Parameter(table_zeros(self.layout.rows, torch.device("cpu")).uniform_(-1e-4, 1e-4))
-        self.decoders = nn.ParameterDict(_initial_decoders(config.num_decoders, config.hidden_width)._asdict())
-        self.gate = Gate(config.gate, config.num_decoders)
+        self.count = 1 if config.routing == "point" else config.num_decoders
+        """Of the decoders that are rendered."""
+        self.decoders = nn.ParameterDict(_initial_decoders(config, self.count)._asdict())
+        self.gate: Gate | BlockGate = (
+            BlockGate(self.count)
+            if config.routing == "block"
+            else Gate(config.gate, self.count, by_image=config.routing == "image")
+        )
+        self.switch = (
+            Switch(config.num_decoders, LEVELS * FEATURES, config.hidden_width) if config.routing == "point" else None
+        )
+        self.noise_rows = 1 + (self.switch is not None) * config.num_decoders * config.num_samples
+        """How many random numbers a training ray takes."""
         self.sampler = GridSampler(backend, samples=config.num_samples, side=config.sampler_resolution)
         self.register_buffer("centre", torch.zeros(3))
         self.register_buffer("radius", torch.ones(()))
@@ -99,33 +123,58 @@ class Field(nn.Module):
 
     def forward(
         self,
-        origins: Tensor,  # [R, 3]
-        directions: Tensor,  # [R, 3], of unit length
+        rays: Rays,
         *,
-        crop: Tensor | None = None,  # [R, 2], the distances between which to render
-        jitter: Tensor | None = None,  # [R]
+        noise: Tensor | None = None,  # [noise_rows, R], uniform, in training
         cutoff: Tensor | float = CUTOFF,  # [R]
         fused_only: bool = False,  # skip whatever the gate keeps out of `fused`
     ) -> Rendering:
-        scores = self.gate(origins, directions)
+        scores = self.gate(rays) if self.count > 1 else torch.ones_like(rays.origins[None, :, 0])
         cutoffs = cutoff / scores if fused_only else torch.zeros_like(scores).add_(cutoff)
-        if crop is None:
-            limits = functional.pad((self.near / self.radius).expand(len(origins), 1), (0, 1), value=FAR)
-        else:
-            limits = (crop / self.radius).clamp(max=FAR)
-        jitter = torch.full_like(limits[:, 0], 0.5) if jitter is None else jitter
-        samples = self.sampler(self._to_field(origins), directions, limits, jitter)
+        samples, points = self._sample(rays, None if noise is None else noise[0])
+        features, expert_loads = self._features(points.view(-1, 3), self.table, None if noise is None else noise[1:])
+        ray_features = harmonics.harmonics_from_directions(rays.directions.detach(), self.harmonics)
         rendered, density = self.backend.render(
-            self.backend.encode(samples.points.view(-1, 3), self.table, self.layout),
-            harmonics.harmonics_from_directions(directions, self.harmonics),
+            features,
+            ray_features if rays.appearance is None else torch.cat([ray_features, rays.appearance], -1),
             samples.edges,
             cutoffs.contiguous(),
-            Decoders(**self.decoders),
-            opaque_end=self.config.background == "scene" and crop is None,
+            self._decoders(),
+            opaque_end=self.config.background == "scene" and rays.crop is None,
         )
         return Rendering(
-            rendered=rendered, scores=scores, fused=fuse(scores, rendered), samples=samples, density=density
+            rendered=rendered,
+            scores=scores,
+            fused=fuse(scores, rendered),
+            samples=samples,
+            density=density,
+            expert_loads=expert_loads,
         )
+
+    def _sample(self, rays: Rays, jitter: Tensor | None) -> tuple[Samples, Tensor]:
+        """The samples, and their points again, through which a gradient reaches rays that want one."""
+        if rays.crop is None:
+            limits = functional.pad((self.near / self.radius).expand(len(rays.origins), 1), (0, 1), value=FAR)
+        else:
+            limits = (rays.crop / self.radius).clamp(max=FAR)
+        origins, directions = self._to_field(rays.origins), rays.directions
+        jitter = torch.full_like(limits[:, 0], 0.5) if jitter is None else jitter
+        samples = self.sampler(origins.detach(), directions.detach(), limits, jitter)
+        if not directions.requires_grad:
+            return samples, samples.points
+        t = t_from_u(origins.detach(), directions.detach(), (samples.edges[:, 1:] + samples.edges[:, :-1]) / 2)
+        return samples, contract(torch.addcmul(origins[:, None], t[..., None], directions[:, None]))
+
+    def _features(self, points: Tensor, table: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        features = self.backend.encode(points, table, self.layout)
+        if self.switch is None:
+            return features, None
+        return self.switch(features, None if noise is None else noise.T.reshape(len(points), -1).T)
+
+    def _decoders(self) -> Decoders:
+        """A layer that all share is stored once."""
+        layers = Decoders(**self.decoders)
+        return Decoders(*(layer if len(layer) == self.count else layer.repeat(self.count, 1, 1) for layer in layers))
 
     def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
         """How far [n, R] each ray goes in each of `rendered` [n, R, CHANNELS]. An empty ray ends past the box."""
@@ -138,8 +187,8 @@ class Field(nn.Module):
         """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""
         with torch.enable_grad():
             points = self._to_field(points).detach().requires_grad_()
-            features = self.backend.encode(contract(points), self.table.detach(), self.layout)
-            log_density = geometry_from_features(features, Decoders(**self.decoders))[..., 0]
+            features, _ = self._features(contract(points), self.table.detach(), None)
+            log_density = geometry_from_features(features, self._decoders())[..., 0]
             (slope,) = torch.autograd.grad(log_density, points, scores)
         return functional.normalize(-slope, dim=-1)
 
@@ -152,15 +201,18 @@ def over_background(rendered: Tensor, background: Tensor) -> Tensor:
     return rendered[..., :3] + (1 - rendered[..., OPACITY, None]) * background
 
 
-def _initial_decoders(count: int, width: int) -> Decoders:
-    """Glorot weights, the same for each decoder: they then read the shared table alike until the gate parts them."""
-    shapes = (
-        (LEVELS * FEATURES, width),
-        (width, GEOMETRY),
-        (GEOMETRY + harmonics.COUNT, width),
-        (width, width),
-        (width, 3),
-    )
+def _initial_decoders(config: FieldConfig, count: int) -> Decoders:
+    """Glorot weights, mostly shared: the decoders then read the table alike, and yet the gate can tell them apart."""
+
+    def layer(copies: int, *shape: int) -> Tensor:
+        draws = torch.empty(1 + copies, *shape).uniform_(-1, 1) * math.sqrt(6 / sum(shape))
+        return math.sqrt(1 - _OWN_VARIANCE) * draws[:1] + math.sqrt(_OWN_VARIANCE) * draws[1:]
+
+    width, densities = config.hidden_width, 1 if config.routing == "block" else count
     return Decoders(
-        *(torch.empty(shape).uniform_(-1, 1).repeat(count, 1, 1) * math.sqrt(6 / sum(shape)) for shape in shapes)
+        layer(densities, LEVELS * FEATURES, width),
+        layer(densities, width, GEOMETRY),
+        layer(count, GEOMETRY + harmonics.COUNT + APPEARANCE * bool(config.appearance), width),
+        layer(count, width, width),
+        layer(count, width, 3),
     )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from radnerf_ns.rays import Rays
+
 
 @dataclass
 class GateConfig:
@@ -18,7 +20,7 @@ class GateConfig:
     """Number of hidden layers."""
     waves: int = 32
     """Random Fourier features of the ray, given beside the ray itself. With 0 the gate can only vary slowly."""
-    origin_frequency: float = 0.3
+    origin_frequency: float = 0.15
     """Typical radians that a wave turns between neighbouring cameras."""
     direction_frequency: float = 1.0
     """Typical radians that a wave turns for a radian of direction."""
@@ -35,9 +37,9 @@ class Gate(nn.Module):
     frequencies: Tensor
     phases: Tensor
 
-    def __init__(self, config: GateConfig, decoders: int) -> None:
+    def __init__(self, config: GateConfig, decoders: int, *, by_image: bool) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.by_image = config, by_image
         self.register_buffer("centre", torch.zeros(6))
         self.register_buffer("spread", torch.ones(6))
         self.register_buffer("frequencies", torch.zeros(6, config.waves))
@@ -62,8 +64,10 @@ class Gate(nn.Module):
         self.frequencies[:3] *= self.config.origin_frequency / spacing
         self.frequencies[3:] *= self.config.direction_frequency
 
-    def forward(self, origins: Tensor, directions: Tensor) -> Tensor:
+    def forward(self, rays: Rays) -> Tensor:
         """Scores [K, R] that add up to one for each ray."""
-        rays = (torch.cat([origins, directions], -1) - self.centre) / self.spread
-        logits = self.mlp(torch.cat([rays, torch.addmm(self.phases, rays, self.frequencies).sin()], -1))
+        directions = rays.axes if self.by_image else rays.directions
+        assert directions is not None
+        inputs = (torch.cat([rays.origins, directions], -1).detach() - self.centre) / self.spread
+        logits = self.mlp(torch.cat([inputs, torch.addmm(self.phases, inputs, self.frequencies).sin()], -1))
         return (logits.T / self.config.temperature).softmax(0)

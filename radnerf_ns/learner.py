@@ -1,7 +1,8 @@
 """One training step: draw rays, render them, weigh the losses, and update the weights and the sampler."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,10 +11,11 @@ from torch import Tensor
 from radnerf_ns.bounds import BLANK_TOLERANCE
 from radnerf_ns.cameras import CameraTable
 from radnerf_ns.common import ranks
+from radnerf_ns.drift import Drift, with_drift
 from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.graph import ReplayedStep
 from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
-from radnerf_ns.losses import colour_loss, cv_loss, depth_mutual_loss
+from radnerf_ns.losses import colour_loss, cv_loss, depth_mutual_loss, opacity_entropy_loss
 from radnerf_ns.optimizer import TableRMSprop
 from radnerf_ns.pixels import PixelPool, golden_stride
 
@@ -30,6 +32,10 @@ class LossWeights:
     """Draws each decoder's depth to the fused depth. Depth is in contracted distance."""
     cv: float = 1e-2
     """Evens out the gate's load on the decoders."""
+    expert_load: float = 1e-4
+    """With routing by point, evens out the load on the feature MLPs."""
+    opacity_entropy: float = 0.0
+    """The authors' way to clear floaters, at 1e-3. It does nothing in a scene, where every ray is opaque."""
     distortion: float = 3e-3
     """Gathers each ray's weight at one depth, which clears floaters. It rises from 0 to this over the run, because
     at the start it would lock in whatever depth came first."""
@@ -41,14 +47,20 @@ class LossWeights:
 class LearningConfig:
     """How the field is trained."""
 
-    table_lr: float = 3e-2
+    table_lr: float = 5e-2
     """Learning rate of the hash table."""
-    decoder_lr: float = 5e-3
+    decoder_lr: float = 1e-2
     """Learning rate of the decoders."""
     gate_lr: float = 2e-3
     """Learning rate of the gate."""
+    appearance_lr: float = 2e-2
+    """Learning rate of the appearance vectors."""
+    pose_lr: float = 1e-4
+    """Learning rate of the camera optimiser."""
+    decay: Literal["linear", "cosine"] = "linear"
+    """How the rates fall."""
     decay_share: float = 0.4
-    """The rates hold, then fall in a straight line over this last share of the run."""
+    """The rates hold, then fall over this last share of the run."""
     final_lr_share: float = 1 / 30
     """The share of each rate that is left at the end."""
     losses: LossWeights = field(default_factory=LossWeights)
@@ -61,17 +73,34 @@ class Learner:
     """
 
     def __init__(
-        self, config: LearningConfig, field: Field, pixels: PixelPool, cameras: CameraTable, *, rays: int, seed: int
+        self,
+        config: LearningConfig,
+        field: Field,
+        drift: Drift,
+        pixels: PixelPool,
+        cameras: CameraTable,
+        *,
+        rays: int,
+        seed: int,
     ) -> None:
-        self.config, self.field, self.pixels, self.cameras, self.seed = config, field, pixels, cameras, seed
+        self.config, self.field, self.drift, self.pixels, self.cameras = config, field, drift, pixels, cameras
         device = field.table.device
+        groups = {
+            "decoders": (config.decoder_lr, [*field.decoders.parameters(), *_weights_of(field.switch)]),
+            "gate": (config.gate_lr, _weights_of(field.gate)),
+            "appearance": (config.appearance_lr, list(drift.parameters(recurse=False))),
+            "poses": (config.pose_lr, _weights_of(drift.poses)),
+        }
+        groups = {name: (rate, weights) for name, (rate, weights) in groups.items() if weights}
+        samples = rays * ranks.count() * field.sampler.samples
         adam: dict[str, Any] = {"betas": (0.9, 0.99), "eps": _EPS, "fused": True, "capturable": True}
         self.optimizers: dict[str, torch.optim.Optimizer] = {
-            "table": TableRMSprop(field.table, field.backend, decay=0.99, eps=_EPS),
-            "decoders": torch.optim.Adam(field.decoders.parameters(), **adam),
-            "gate": torch.optim.Adam(field.gate.parameters(), **adam),
+            "table": TableRMSprop(field.table, field.layout, field.backend, samples=samples, decay=0.99, eps=_EPS),
+            **{name: torch.optim.Adam(weights, **adam) for name, (_, weights) in groups.items()},
         }
-        self._rates = torch.tensor([config.table_lr, config.decoder_lr, config.gate_lr], device=device)
+        self._small_weights = [weight for _, weights in groups.values() for weight in weights]
+        self._rates = torch.tensor([config.table_lr, *(rate for rate, _ in groups.values())], device=device)
+        self._start = int(np.random.SeedSequence([seed % 2**64, 0]).generate_state(1)[0])
         self._stride = golden_stride(len(pixels))
         self._all_rays, self._own = rays * ranks.count(), slice(rays * ranks.rank(), rays * (ranks.rank() + 1))
         numbers = torch.arange(self._all_rays, device=device)[self._own]
@@ -79,7 +108,7 @@ class Learner:
         self._generator = torch.Generator(device)
         # All that changes between steps, in tensors that a recorded graph can read.
         self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
-        self._noise = self._rates.new_zeros(4, self._all_rays)
+        self._noise = self._rates.new_zeros(3 + field.noise_rows, self._all_rays)
         is_replayed = field.backend.is_graph_safe and ranks.count() == 1
         self._update_step = ReplayedStep(self._update) if is_replayed else self._update
 
@@ -92,44 +121,44 @@ class Learner:
     def warm_up(self) -> None:
         """Compiles the kernels of a step, and changes no weight."""
         self._choose_batch(0)
-        self._backward()
         table = self.field.table
-        assert table.grad is not None
-        table.grad.zero_()
-        self.field.backend.update_table(table, table.grad, self._progress, decay=0.0, eps=1.0)
+        gathered, table.grad = table.grad, torch.zeros_like(table)
+        self._backward()
+        self.field.backend.update_table(table.grad, table.grad, table.grad, table.new_zeros(()), decay=0.0, eps=1.0)
+        table.grad = gathered
 
     def _choose_batch(self, step: int) -> None:
-        start, noise_seed = (
-            int(np.random.SeedSequence([self.seed % 2**64, n]).generate_state(1)[0]) for n in (0, step + 1)
-        )
-        self._first_pick.fill_((start + step * self._all_rays * self._stride) % len(self.pixels))
-        self._noise.uniform_(generator=self._generator.manual_seed(noise_seed))
+        self._first_pick.fill_((self._start + step * self._all_rays * self._stride) % len(self.pixels))
+        self._noise.uniform_(generator=self._generator.manual_seed(self._start + step))
 
     def _backward(self) -> tuple[Rendering, dict[str, Tensor]]:
         views, xy, rgba = self.pixels((self._first_pick + self._strides) % len(self.pixels))
-        rays = self.cameras.cast(self.field.backend, views, xy)
+        rays = with_drift(self.cameras.cast(self.field.backend, views, xy), views, *self.drift.own())
         noise = self._noise[:, self._own]
-        rendering = self.field(*rays, jitter=noise[0], cutoff=self._cutoffs)
+        rendering = self.field(rays, noise=noise[3:], cutoff=self._cutoffs)
         # A background that keeps changing can only be matched by getting the opacity right.
-        background = noise[1:].T if self.field.config.background == "transparent" else self.field.ground
+        background = noise[:3].T if self.field.config.background == "transparent" else self.field.ground
         target = background.lerp(rgba[:, :3], rgba[:, 3:])
         losses = _weighted_losses(rendering, target, background, self.config.losses, self._progress)
         if self.field.config.background == "blank":
             is_ground = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
             losses["clearing_loss"] = self.config.losses.clearing * (rendering.fused[:, OPACITY] * is_ground).mean()
-        self.optimizers["decoders"].zero_grad()
-        self.optimizers["gate"].zero_grad()
+        losses |= self.drift.penalties()
+        for weight in self._small_weights:
+            weight.grad = None
         torch.stack(list(losses.values())).sum().backward()
         return rendering, {name: loss.detach() for name, loss in losses.items()}
 
     def _update(self) -> dict[str, Tensor]:
         rendering, losses = self._backward()
-        table, *others = (weight.grad for weight in self.field.parameters() if weight.grad is not None)
+        table, *others = (weight.grad for weight in (self.field.table, *self._small_weights) if weight.grad is not None)
         ranks.average([table])
         ranks.average(others)
         # The table's gradient passes through the decoders', so theirs tells of both.
-        skipped = (~torch.nn.utils.get_total_norm(others, foreach=True).isfinite()).float()
+        skipped = (~torch.cat([gradient.flatten() for gradient in others]).norm().isfinite()).float()
         left = ((1 - self._progress) / self.config.decay_share).clamp(max=1)
+        if self.config.decay == "cosine":
+            left = (1 - (math.pi * left).cos()) / 2
         rates = self._rates * (left + (1 - left) * self.config.final_lr_share)
         for optimizer, rate in zip(self.optimizers.values(), rates, strict=True):
             optimizer.param_groups[0]["lr"] = rate
@@ -148,9 +177,19 @@ def _weighted_losses(
 ) -> dict[str, Tensor]:
     """The terms of the total loss, for pixels of colour `target` [R, 3] in front of `background`."""
     rendered, fused = rendering.rendered, rendering.fused
-    return {
+    losses = {
         "colour_loss": colour_loss(over_background(fused, background), target),
-        "depth_mutual_loss": weights.depth_mutual * depth_mutual_loss(rendered[..., DEPTH], fused[:, DEPTH]),
-        "cv_loss": weights.cv * cv_loss(ranks.summed(rendering.scores.sum(1))),
         "distortion_loss": weights.distortion * progress * rendered[..., SPREAD].mean(),
     }
+    if len(rendered) > 1:
+        losses["depth_mutual_loss"] = weights.depth_mutual * depth_mutual_loss(rendered[..., DEPTH], fused[:, DEPTH])
+        losses["cv_loss"] = weights.cv * cv_loss(ranks.summed(rendering.scores.sum(1)))
+    if rendering.expert_loads is not None:
+        losses["expert_load_loss"] = weights.expert_load * cv_loss(ranks.summed(rendering.expert_loads))
+    if weights.opacity_entropy:
+        losses["opacity_entropy_loss"] = weights.opacity_entropy * opacity_entropy_loss(fused[:, OPACITY])
+    return losses
+
+
+def _weights_of(module: torch.nn.Module | None) -> list[torch.nn.Parameter]:
+    return [] if module is None else list(module.parameters())

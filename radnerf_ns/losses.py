@@ -21,3 +21,8 @@ def depth_mutual_loss(depths: Tensor, fused_depth: Tensor) -> Tensor:
 def cv_loss(load: Tensor) -> Tensor:
     """The squared coefficient of variation of the decoders' loads [K], with the unbiased variance. 0 for K = 1."""
     return (load / load.mean() - 1).square().sum() / max(len(load) - 1, 1)
+
+
+def opacity_entropy_loss(opacity: Tensor) -> Tensor:
+    """Draws each ray's opacity [R] to 0 or 1."""
+    return -(opacity * opacity.clamp(min=1e-10).log()).mean()  # the logarithm of an empty ray's is not finite

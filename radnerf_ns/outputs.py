@@ -1,25 +1,26 @@
 """What a ray shows, under the names that nerfstudio's viewer and commands offer. Each has 1 or 3 channels."""
 
 import colorsys
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from radnerf_ns.field import Field, over_background
 from radnerf_ns.kernels.interface import OPACITY
+from radnerf_ns.rays import Rays
 
 
+@cache
 def decoder_colours(count: int) -> Tensor:
     """[count, 3], evenly spaced hues."""
     return torch.tensor([colorsys.hsv_to_rgb((0.08 + k / count) % 1, 0.8, 0.95) for k in range(count)])
 
 
 @torch.no_grad()
-def render_rays(
-    field: Field, origins: Tensor, directions: Tensor, crop: Tensor | None, background: Tensor, *, fused_only: bool
-) -> dict[str, Tensor]:
+def render_rays(field: Field, rays: Rays, background: Tensor, *, fused_only: bool) -> dict[str, Tensor]:
     """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
-    rendering = field(origins, directions, crop=crop, fused_only=fused_only)
+    rendering, origins, directions = field(rays, fused_only=fused_only), rays.origins, rays.directions
     scores, fused = rendering.scores, rendering.fused[None]
     layers = fused if fused_only else torch.cat([fused, rendering.rendered])
     colours, depths = (

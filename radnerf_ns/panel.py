@@ -7,6 +7,7 @@ from nerfstudio.cameras.cameras import Cameras
 from radnerf_ns.common.panel import Panel
 from radnerf_ns.model import RadNerfModel
 from radnerf_ns.outputs import decoder_colours
+from radnerf_ns.rays import Rays
 
 _MAX_CAMERAS = 512
 
@@ -16,7 +17,7 @@ class GatePanel(Panel):
         self._model, self._c2w = model, cameras.camera_to_worlds[:: len(cameras) // _MAX_CAMERAS + 1]
 
     def install(self) -> None:
-        self._colours = (255 * decoder_colours(self._model.config.num_decoders)).byte().numpy()
+        self._colours = (255 * decoder_colours(self._model.field.count)).byte().numpy()
         with self.viser_server.gui.add_folder("Gate"):
             self.add_legend([f"decoder {k}" for k in range(len(self._colours))], self._colours)
             self._is_tinting = self.viser_server.gui.add_checkbox("Tint cameras", True)
@@ -24,9 +25,8 @@ class GatePanel(Panel):
     @torch.no_grad()
     def refresh(self) -> None:
         c2w = self._c2w.to(self._model.device)
-        favoured = (
-            self._model.field.gate(c2w[..., 3], -c2w[..., 2]).argmax(0).tolist() if self._is_tinting.value else []
-        )
+        central_rays = Rays(c2w[..., 3], -c2w[..., 2], -c2w[..., 2])
+        favoured = self._model.field.gate(central_rays).argmax(0).tolist() if self._is_tinting.value else []
         poses = self._c2w.cpu().numpy() * np.array([1, -1, -1, 1])
         colours = {view: tuple(self._colours[k].tolist()) for view, k in enumerate(favoured)}
         self.mark_cameras(colours, poses[..., :3], poses[..., 3])

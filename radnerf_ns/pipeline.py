@@ -16,11 +16,14 @@ from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.errors import InputError, check_ranges
 from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
+from radnerf_ns.depth_scores import depth_scores
 from radnerf_ns.kernels import backend_for
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.panel import GatePanel
 from radnerf_ns.survey import Survey, survey_capture
+
+_APPEARANCE_WEIGHTS = "_model.drift.appearance"
 
 
 @dataclass
@@ -53,19 +56,25 @@ class RadNerfPipeline(SteppingPipeline):
         _check_ranges(self.config)
         survey = survey_capture(self.datamanager.train_dataset)
         budget = self._choose_sizes(survey, asked)
-        self.model.build_field(model.backend)
+        self.model.build(model.backend, self._train_poses())
         self.model.field.place(survey.bounds, survey.cameras.c2w[..., 3], survey.ground)
         assert data.train_num_rays_per_batch
         pixels, cameras = survey.pixels.to(self.device), survey.cameras.to(self.device)
         self.learner = Learner(
-            model.learning, self.model.field, pixels, cameras, rays=data.train_num_rays_per_batch, seed=seed
+            model.learning,
+            self.model.field,
+            self.model.drift,
+            pixels,
+            cameras,
+            rays=data.train_num_rays_per_batch,
+            seed=seed,
         )
         CONSOLE.print(
             f"Training for {budget} on {self.device.type}, with the {self.model.field.backend.name} back end.\n"
             f"  {len(self.datamanager.train_dataset)} views, and {len(self.datamanager.eval_dataset)} held out; "
             f"{model.background} background\n"
             f"  {data.train_num_rays_per_batch} rays a step, {model.num_samples} samples a ray\n"
-            f"  K = {model.num_decoders}, 2^{model.log2_rows} rows a level, resolution {model.finest_resolution}"
+            f"  K = {model.num_decoders} by {model.routing}, 2^{model.log2_rows} rows a level, resolution {model.finest_resolution}"
         )
         return budget, self.learner.optimizers
 
@@ -73,12 +82,15 @@ class RadNerfPipeline(SteppingPipeline):
         """Fills in what the config leaves open, so that config.yml records it."""
         model, data, on_gpu = self.config.model, self.config.datamanager, self.device.type == "cuda"
         rays = sizing.planned_rays(asked, len(survey.pixels), data.train_num_rays_per_batch, on_gpu=on_gpu)
+        rays *= model.enlarge if asked is None else 1
         data.train_num_rays_per_batch = data.train_num_rays_per_batch or sizing.batch_rays(rays, on_gpu=on_gpu)
         self.datamanager.train_pixel_sampler.set_num_rays_per_batch(data.train_num_rays_per_batch)
         model.num_samples = model.num_samples or sizing.samples_per_ray(rays, on_gpu=on_gpu)
         model.sampler_resolution = model.sampler_resolution or sizing.sampler_resolution(rays)
-        model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels))
+        model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels)) + int(math.log2(model.enlarge))
         model.finest_resolution = model.finest_resolution or sizing.finest_resolution(survey.bounds, survey.pixel_angle)
+        if model.appearance is None:
+            model.appearance = not self.resumed_names or _APPEARANCE_WEIGHTS in self.resumed_names
         model.background = model.background or survey.background
         return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
 
@@ -93,27 +105,35 @@ class RadNerfPipeline(SteppingPipeline):
     def get_average_eval_image_metrics(
         self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
     ) -> dict[str, float]:
-        """`ns-eval` gives no step, and also gets each image's scores."""
-        self.model.fused_only, self.model.scored = True, {}
+        """Depth is scored too, where the capture has it. `ns-eval` gives no step, and also gets each image's scores."""
+        data, model, scored = self.datamanager, self.model, {}
+
+        def keep(view: int, scores: dict[str, float], depth: Tensor) -> None:
+            scored[view] = scores | depth_scores(data.eval_dataset, view, depth, model.field.backend)
+
+        model.fused_only, model.on_scored = True, keep
         try:
             means = super().get_average_eval_image_metrics(step, output_path, get_std)
         finally:
-            self.model.fused_only = False
-        data = self.datamanager
+            model.fused_only, model.on_scored = False, None
+        for key in "abs_rel", "rmse":
+            if values := [row[key] for row in scored.values() if key in row]:
+                means[key] = sum(values) / len(values)
         names = image_names([*data.eval_dataset.image_filenames, *data.train_dataset.image_filenames])
-        each = {f"images/{names[i]}/{key}": value for i, row in self.model.scored.items() for key, value in row.items()}
+        each = {f"images/{names[view]}/{key}": value for view, row in scored.items() for key, value in row.items()}
         return means | (each if step is None else {})
 
+    def _train_poses(self) -> Tensor:
+        return self.datamanager.train_dataset.cameras.camera_to_worlds.cpu()
+
     def get_extra_state(self) -> dict[str, Any]:
-        return super().get_extra_state() | {
-            "train_poses": self.datamanager.train_dataset.cameras.camera_to_worlds.cpu()
-        }
+        return super().get_extra_state() | {"train_poses": self._train_poses()}
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         if (stored := loaded_state.get("_extra_state", {}).get("train_poses")) is not None:
-            _check_same_capture(stored, self.get_extra_state()["train_poses"], self.datamanager.get_datapath())
+            _check_same_capture(stored, self._train_poses(), self.datamanager.get_datapath())
         if not hasattr(self.model, "field"):
-            self.model.build_field(backend_for(self.config.model.backend, self.device))
+            self.model.build(backend_for(self.config.model.backend, self.device), self._train_poses())
             with CONSOLE.status(COMPILING):
                 self.model.warm_up()
         super().load_pipeline(loaded_state, step)
@@ -137,6 +157,7 @@ def _check_ranges(config: RadNerfPipelineConfig) -> None:
     model, learning = config.model, config.model.learning
     ranges = {
         "model.num-decoders": (model.num_decoders, 1, 16),
+        "model.enlarge": (model.enlarge, 1, 8),
         "model.num-samples": (model.num_samples, 2, 256),
         "model.sampler-resolution": (model.sampler_resolution, 16, 512),
         "model.log2-rows": (model.log2_rows, 10, 24),

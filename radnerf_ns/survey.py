@@ -53,7 +53,7 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
 
     def directions(view: int, xy: np.ndarray) -> np.ndarray:
         shares = torch.from_numpy(xy).float() / pixels.sizes[view]
-        return cameras.cast(reference.BACKEND, torch.full([len(xy)], view), shares)[1].double().numpy()
+        return cameras.cast(reference.BACKEND, torch.full([len(xy)], view), shares).directions.double().numpy()
 
     left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + pixels.sizes[0].numpy() / 2)
     pixel_angle = float(np.linalg.norm(left - right)) * float(dataset.cameras.fx[0] / dataset.cameras.fx.median())
@@ -61,7 +61,7 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
     is_transparent = any(transparencies)
     blank = None if is_transparent else blank_ground(images)
     is_cut_out = is_transparent or blank is not None
-    positions, axes = cameras.c2w[..., 3].double().numpy(), -cameras.c2w[..., 2].double().numpy()
+    positions, axes = cameras.c2w[..., 3].double().numpy(), cameras.axes.double().numpy()
     bounds = bounds_from_points(*triangulate(images, positions, directions), positions, is_cut_out=is_cut_out)
     return Survey(
         pixels=pixels,

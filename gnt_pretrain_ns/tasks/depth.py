@@ -9,13 +9,10 @@ from torch import Tensor
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.head import Reading
 from gnt_pretrain_ns.tasks.task import Task
-from radnerf_ns.common.captures.annotations import read_depth
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.captures.annotations import check_depth_unit, depth_errors, read_depth
 from radnerf_ns.common.pictures import disparity_colours
 
 _MATCHING_WEIGHT = 0.05
-_UNIT_MISMATCH = 50
-"""Depth maps this many times off what the photographs show are in another unit."""
 
 
 class Depth(Task):
@@ -29,13 +26,7 @@ class Depth(Task):
     def read(self, scene: Scene, view: int) -> np.ndarray:
         path = Path(str(scene.depth_maps[view]))
         depth = read_depth(path, scene.rig.size(view), scene.legend) * np.float32(scene.capture_frame.unit)
-        known = depth[np.isfinite(depth)]
-        ratio = float(np.median(known[::7])) / scene.depths.typical if known.size else 1
-        if not 1 / _UNIT_MISMATCH < ratio < _UNIT_MISMATCH:
-            raise InputError(
-                f"{path}: its depths are {ratio:.2g} times what the poses imply, so the units differ. Integers count "
-                'as thousandths of the poses\' unit and floats as that unit: set "depth_unit_scale_factor".'
-            )
+        check_depth_unit(path, depth, typical=scene.depths.typical)
         return depth
 
     def losses(self, reading: Reading, truth: Tensor) -> Tensor:
@@ -54,8 +45,8 @@ class Depth(Task):
         return disparity_colours(values[..., None], like[..., None])
 
     def tally(self, predicted: np.ndarray, truth: np.ndarray, scene: Scene) -> np.ndarray:
-        errors = predicted.astype(float) - truth
-        return np.array([np.mean(np.abs(errors) / truth), np.sqrt(np.mean(errors**2)) / scene.capture_frame.unit])
+        unit = scene.capture_frame.unit
+        return np.array(list(depth_errors(predicted / unit, truth / unit).values()))
 
     def scores(self, tallies: list[np.ndarray]) -> dict[str, float]:
         return dict(zip(("abs_rel", "rmse"), np.mean(tallies, 0).tolist(), strict=True))

@@ -69,6 +69,7 @@ class CaptureParser(DataParser):
             mask_filenames=masks if any(masks) else None,
             dataparser_transform=torch.from_numpy(transform),
             dataparser_scale=scale,
+            metadata={"depth_maps": [views[i].depth for i in indices], "legend": self.capture.legend, "scale": scale},
         )
 
 

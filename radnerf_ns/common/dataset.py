@@ -3,6 +3,7 @@
 import math
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -43,6 +44,10 @@ class CaptureDataset(InputDataset):
         """bool [height, width], True for the pixels to use. None if this view has no mask. Safe in threads."""
         paths = self._dataparser_outputs.mask_filenames
         return images.read_mask(paths[index], self._size(index)) if paths and paths[index] else None
+
+    def depth_map(self, index: int) -> Path | None:
+        """Only our own parser finds any. It also leaves their `legend`, and the run's `scale`, in `metadata`."""
+        return self.metadata["depth_maps"][index] if "depth_maps" in self.metadata else None
 
     def get_numpy_image(self, image_idx: int) -> np.ndarray:
         """What nerfstudio's other accessors read."""

@@ -70,8 +70,10 @@ class FusedBackend(Backend):
         assert ray_features.shape[1] % 16 == 0, "the kernels read ray features in whole vectors"
         return _Render.apply(self.kernels, opaque_end, features, ray_features, edges, cutoffs, *decoders)
 
-    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
-        self.kernels.update_table(table, table.grad, square, step_size.view(1), decay, eps)
+    def update_table(
+        self, table: Tensor, gradient: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float
+    ) -> None:
+        self.kernels.update_table(table, gradient, square, step_size.view(1), decay, eps)
 
 
 class _Encode(torch.autograd.Function):
@@ -109,7 +111,7 @@ class _Render(torch.autograd.Function):
         )
         kernels.render(features, ray_features, edges, cutoffs, Decoders(*weights), opaque_end, rendered, density)
         ctx.kernels, ctx.opaque_end = kernels, opaque_end
-        ctx.save_for_backward(density, *inputs)
+        ctx.save_for_backward(rendered, density, *inputs)
         ctx.mark_non_differentiable(density)
         ctx.set_materialize_grads(False)
         return rendered, density
@@ -117,12 +119,12 @@ class _Render(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_rendered: Tensor, _: None) -> tuple[Tensor | None, ...]:
-        density, features, ray_features, edges, cutoffs, *weights = ctx.saved_tensors
+        rendered, density, features, ray_features, edges, cutoffs, *weights = ctx.saved_tensors
         wants_rays = ctx.needs_input_grad[3]
         d_features, d_rays = torch.zeros_like(features), torch.zeros_like(ray_features[: None if wants_rays else 0])
         d_decoders = Decoders(*map(torch.zeros_like, weights))
         ctx.kernels.render_gradients(
             *(features, ray_features, edges, cutoffs, Decoders(*weights), ctx.opaque_end),
-            *(density, d_rendered.contiguous(), d_features, d_rays, d_decoders),
+            *(rendered, density, d_rendered.contiguous(), d_features, d_rays, d_decoders),
         )
         return None, None, d_features, d_rays if wants_rays else None, None, None, *d_decoders

@@ -98,9 +98,11 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
-        """One RMSprop step of `step_size` [], in place, on the entries of `table` [rows, 4] whose gradient is not zero.
+    def update_table(
+        self, table: Tensor, gradient: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float
+    ) -> None:
+        """One RMSprop step of `step_size` [], in place, on the entries of `table` [rows, 4] whose `gradient` is not 0.
 
-        `square` [rows, 4] is their running mean of squared gradients. Clears `table.grad`, and with a step size of 0
-        does no more, even if that gradient is not finite.
+        `square` [rows, 4] is their running mean of squared gradients. Clears `gradient`, and with a step size of 0
+        does no more, even if that is not finite.
         """

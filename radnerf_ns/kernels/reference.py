@@ -109,12 +109,13 @@ class TorchBackend(Backend):
         return composite(geometry[..., 0].view(shape), rgb.view(*shape, 3), edges, cutoffs, opaque_end=opaque_end)
 
     @torch.no_grad()
-    def update_table(self, table: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float) -> None:
-        assert table.grad is not None
-        table.grad.masked_fill_(step_size == 0, 0)
-        square.lerp_(table.grad**2, (table.grad != 0) * (1 - decay))
-        table -= step_size * table.grad / (square.sqrt() + eps)
-        table.grad.zero_()
+    def update_table(
+        self, table: Tensor, gradient: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float
+    ) -> None:
+        gradient.masked_fill_(step_size == 0, 0)
+        square.lerp_(gradient**2, (gradient != 0) * (1 - decay))
+        table -= step_size * gradient / (square.sqrt() + eps)
+        gradient.zero_()
 
 
 BACKEND = TorchBackend()

@@ -24,6 +24,8 @@ SCANNET_CLASSES = {
     **{28: "shower curtain", 33: "toilet", 34: "sink", 36: "bathtub", 39: "other furniture"},
 }
 """The benchmark's classes, by their `nyu40id`."""
+_UNIT_MISMATCH = 50
+"""Depth maps this many times off what the photographs show are in another unit."""
 _OTHER_SENSOR = 0.01
 """Slack in the aspect ratio: ScanNet's colour and depth are 0.4% apart before any rounding."""
 
@@ -50,6 +52,23 @@ def read_depth(path: Path, size: Size, legend: Legend) -> np.ndarray:
     depth = values.astype(np.float32) * np.float32(legend.depth_unit or (1 if values.dtype.kind == "f" else 1e-3))
     is_saturated = values.dtype.kind != "f" and values == 2**16 - 1
     return np.where(np.isfinite(depth) & (depth > 0) & ~np.asarray(is_saturated), depth, np.float32(np.nan))
+
+
+def check_depth_unit(path: Path, depth: np.ndarray, *, typical: float) -> None:
+    """Refuses a depth map that is far off the `typical` depth which the photographs show."""
+    known = depth[np.isfinite(depth)]
+    ratio = float(np.median(known[::7])) / typical if known.size else 1
+    if not 1 / _UNIT_MISMATCH < ratio < _UNIT_MISMATCH:
+        raise InputError(
+            f"{path}: its depths are {ratio:.2g} times what the poses imply, so the units differ. Integers count "
+            'as thousandths of the poses\' unit and floats as that unit: set "depth_unit_scale_factor".'
+        )
+
+
+def depth_errors(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """The mean relative error, and the root mean square error in the depths' unit."""
+    errors = predicted.astype(float) - truth
+    return {"abs_rel": float(np.mean(np.abs(errors) / truth)), "rmse": float(np.sqrt(np.mean(errors**2)))}
 
 
 def read_labels(path: Path, size: Size, legend: Legend) -> np.ndarray:

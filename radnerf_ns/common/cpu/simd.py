@@ -21,13 +21,17 @@ LANES = 16
 
 # The tile of a matrix product that fits in registers: 16 of AVX-512's 32, else 8 of AVX2's 16.
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # None unless numba's target is overridden
-_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
-TILE_ROWS, TILE_COLUMNS = (8, 32) if _HAS_AVX512 else (4, 16)
+_FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
+TILE_ROWS, TILE_COLUMNS = (8, 32) if "+avx512f" in _FEATURES else (4, 16)
+HAS_FAST_PAIRS = {"+avx512bf16", "+sse4a"} <= set(_FEATURES)
+"""Whether a lane multiplies two bfloat16s as fast as one float32. So on AMD, which SSE4a marks, and not on Intel."""
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True, "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}  # wrappers that nothing calls slow the compiler
 inline = numba.njit(forceinline=True, **_INNER)
 serial = numba.njit(**_INNER)
+leaf = numba.njit(_nrt=False, **_INNER)
+"""Counts no references, which are atomic operations. So it may make no array, and return one only to a leaf."""
 
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass
 
@@ -151,6 +155,50 @@ round_down = _unary(types.float32, types.float32, lambda builder, x, _: _call(bu
 sqrt = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "sqrt", x))
 
 
+def _shuffle(pick: Callable[[int], Any]) -> Any:
+    """A function of two vectors of n lanes, which gives lanes `pick(n)` of both joined."""
+
+    @intrinsic
+    def apply(_: Any, x: Any, y: Any) -> Any:
+        lanes = list(pick(x.lanes))
+        mask = ir.VectorType(_INT, len(lanes))(lanes)
+        return Vector(x.dtype, len(lanes))(x, y), lambda _, builder, __, pair: builder.shuffle_vector(*pair, mask)
+
+    return apply
+
+
+def _alternating(lanes: int) -> list[int]:
+    return [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
+
+
+join = _shuffle(lambda n: range(2 * n))
+evens, odds = _shuffle(lambda n: range(0, 2 * n, 2)), _shuffle(lambda n: range(1, 2 * n, 2))
+zip_low, zip_high = _shuffle(lambda n: _alternating(n)[:n]), _shuffle(lambda n: _alternating(n)[n:])
+
+
+def _call_x86(builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.avx512bf16.{name}.512")
+    return builder.call(function, operands)
+
+
+@intrinsic
+def paired(_: Any, x: Any, y: Any) -> Any:
+    """LANES words that each hold a lane of x and of y as bfloat16s. Only with HAS_FAST_PAIRS."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        halves = _call_x86(builder, "cvtne2ps2bf16", ir.VectorType(ir.IntType(16), 2 * LANES), *arguments[::-1])
+        mask = ir.VectorType(_INT, 2 * LANES)(_alternating(LANES))
+        return builder.bitcast(builder.shuffle_vector(halves, halves, mask), arguments[0].type)
+
+    return x(x, y), generate
+
+
+def _add_pair_products(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, sums: ir.Value) -> ir.Value:
+    words = (builder.bitcast(value, ir.VectorType(_INT, LANES)) for value in (x, y))
+    return _call_x86(builder, "dpbf16ps", sums.type, sums, *words)
+
+
 def _emit_lanewise(operands: tuple[types.Type, ...], on_floats: Any, on_ints: Any) -> Any:
     vector = next(operand for operand in operands if isinstance(operand, Vector))
 
@@ -217,31 +265,53 @@ def exp(x: Any) -> Any:
     return series * bits_as_float((to_int(n) + 127) * (1 << 23))
 
 
-@intrinsic(prefer_literal=True)
-def product_tile(_: Any, a: Any, a_offset: Any, a_strides: Any, b: Any, b_offset: Any, depth: Any, columns: Any) -> Any:
-    """TILE_ROWS vectors of `columns` lanes. Vector i sums, over k below `depth`, the scalar
+def make_product_tile(columns: int, *, of_pairs: bool) -> Any:
+    """A function that gives TILE_ROWS vectors of `columns` lanes. Vector i sums, over k below `depth`, the scalar
     `a.flat[a_offset + i * a_strides[0] + k * a_strides[1]]` times the vector at `b[k, b_offset]`.
+
+    With `of_pairs`, both hold `paired` words, and each product is the sum of two.
     """
-    vector = Vector(types.float32, columns.literal_value)
-    result = types.UniTuple(vector, TILE_ROWS)
+    result, part = types.UniTuple(Vector(types.float32, columns), TILE_ROWS), ir.VectorType(ir.FloatType(), LANES)
+    add_product: Any = _add_pair_products if of_pairs else lambda builder, *values: _call(builder, "fmuladd", *values)
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         left, right = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3))
         row_stride, depth_stride = cgutils.unpack_tuple(builder, arguments[2])
-        kind, width = context.get_value_type(vector), builder.extract_value(right.shape, 1)
-        sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(TILE_ROWS)]
+        width, starts = builder.extract_value(right.shape, 1), range(columns // LANES)
+        sums = [[cgutils.alloca_once_value(builder, part(None)) for _ in starts] for _ in range(TILE_ROWS)]
         with cgutils.for_range(builder, arguments[5]) as loop:
             address = builder.gep(right.data, [builder.add(arguments[4], builder.mul(loop.index, width))])
-            row = builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+            address = builder.bitcast(address, part.as_pointer())
+            row = [builder.load(builder.gep(address, [_INT(start)]), align=4) for start in starts]
             column = builder.gep(left.data, [builder.add(arguments[1], builder.mul(loop.index, depth_stride))])
-            for i, slot in enumerate(sums):
+            for i, slots in enumerate(sums):
                 scalar = builder.load(builder.gep(column, [builder.mul(row_stride, cgutils.intp_t(i))]))
-                builder.store(
-                    _call(builder, "fmuladd", _splat(builder, scalar, vector.lanes), row, builder.load(slot)), slot
-                )
-        return context.make_tuple(builder, result, [builder.load(slot) for slot in sums])
+                for values, slot in zip(row, slots, strict=True):
+                    builder.store(
+                        add_product(builder, _splat(builder, scalar, LANES), values, builder.load(slot)), slot
+                    )
+        mask = ir.VectorType(_INT, columns)(list(range(columns)))
+        rows = [builder.shuffle_vector(builder.load(slots[0]), builder.load(slots[-1]), mask) for slots in sums]
+        return context.make_tuple(builder, result, rows)
 
-    return result(a, types.intp, types.UniTuple(types.intp, 2), b, types.intp, types.intp, columns), generate
+    @intrinsic
+    def product_tile(_: Any, a: Any, a_offset: Any, a_strides: Any, b: Any, b_offset: Any, depth: Any) -> Any:
+        return result(a, types.intp, types.UniTuple(types.intp, 2), b, types.intp, types.intp), generate
+
+    return product_tile
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Starts to bring `array.flat[offset]` into the cache."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, array.dtype), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, kept near, as data
+
+    return types.void(array, offset), generate
 
 
 @inline

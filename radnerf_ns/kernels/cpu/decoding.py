@@ -1,121 +1,179 @@
-"""The decoders' MLPs, on a tile of samples that stays in a core's cache."""
+"""One decoder's MLPs, forward and backward, on one sample of each of BLOCK rays.
+
+Where the CPU is fast at it, operands are rounded to bfloat16 and multiplied in pairs. Sums are always float32.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from radnerf_ns.common.cpu.matmul import add_outer, aligned_zeros, linear, linear_relu, linear_through_relu
-from radnerf_ns.common.cpu.simd import LANES, exp, inline, load, minimum, serial, store
-from radnerf_ns.kernels.hash_layout import FEATURES
+from radnerf_ns.common.cpu.matmul import ADD, PLAIN, RELU, RELU_GRADIENT, aligned_zeros, make_product
+from radnerf_ns.common.cpu.simd import (
+    HAS_FAST_PAIRS,
+    LANES,
+    exp,
+    leaf,
+    load,
+    maximum,
+    minimum,
+    paired,
+    serial,
+    store,
+    zeros,
+)
+from radnerf_ns.kernels.cpu.columns import BLOCK, transpose
 from radnerf_ns.kernels.interface import GEOMETRY, Decoders
 
+DENSITY_IN, DENSITY_OUT, GEOMETRY_IN, RAY_IN, COLOUR_HIDDEN, COLOUR_OUT = np.arange(6)
+"""The layers. `Decoders.colour_in` is split, so that its part for the ray runs once for all samples."""
+_WEIGHTS, _TRANSPOSED, _GRADIENT = range(3)
+HIDDEN, SHAPE, FIRST, SECOND, COLOUR, RAY, RAY_TERM, D_RAY_TERM, _WORDS = range(9)
+"""The activations. The backward pass overwrites them with their gradients."""
 
-class Layers(NamedTuple):
-    """One decoder's matrices, or their gradients, in the order of `Decoders`."""
-
-    density_in: np.ndarray
-    density_out: np.ndarray
-    colour_in: np.ndarray
-    colour_hidden: np.ndarray
-    colour_out: np.ndarray
+_PER_WORD = 2 if HAS_FAST_PAIRS else 1
+_product = make_product(of_pairs=HAS_FAST_PAIRS)
 
 
-class Tile(NamedTuple):
-    """Each layer's activations, a row for each sample. The backward pass overwrites them with their gradients."""
+class Network(NamedTuple):
+    """Every matrix is padded to `side`, the widest layer's width."""
 
-    features: np.ndarray
-    density_hidden: np.ndarray
-    geometry: np.ndarray
-    colour_input: np.ndarray
-    colour_first: np.ndarray
-    colour_second: np.ndarray
-    colour: np.ndarray
+    matrices: np.ndarray
+    """[K, layers, 3, side, side]: weights [inputs, outputs] and their transpose as operands, and its gradient."""
+    sizes: np.ndarray
+    """[layers, 2]: inputs and outputs."""
+    x: np.ndarray
+    """[activations, side, BLOCK]"""
+    spare: np.ndarray
+    """[BLOCK, side]"""
+
+
+@leaf
+def _pair_rows(source: np.ndarray, rows: int, width: int, words: np.ndarray) -> None:
+    """Each two rows of `source`, read as [rows, width], into one of `words`."""
+    for row in range((rows + 1) // 2):
+        for column in range(0, width, LANES):
+            at = 2 * row * width + column
+            store(words, row * width + column, paired(load(source, at, LANES), load(source, at + width, LANES)))
+
+
+@leaf
+def _operand(source: np.ndarray, rows: int, width: int, words: np.ndarray) -> np.ndarray:
+    if HAS_FAST_PAIRS:
+        _pair_rows(source, rows, width, words)
+        return words
+    return source
+
+
+@leaf
+def _set_layer(network: Network, layer: int, weights: np.ndarray, first: int, last: int) -> None:
+    """From rows `first` to `last` of `weights` [K, inputs, outputs]."""
+    side = network.matrices.shape[-1]
+    network.sizes[layer, 0], network.sizes[layer, 1] = last - first, weights.shape[2]
+    for k in range(len(weights)):
+        plain, transposed = network.matrices[k, layer, _WEIGHTS], network.matrices[k, layer, _TRANSPOSED]
+        for i in range(last - first):
+            for j in range(weights.shape[2]):
+                plain[i, j] = transposed[j, i] = weights[k, first + i, j]
+        _operand(plain, side, side, plain)
+        _operand(transposed, side, side, transposed)
 
 
 @serial
-def _padded(matrix: np.ndarray) -> np.ndarray:
-    rows, columns = matrix.shape
-    result = aligned_zeros(rows, (columns + LANES - 1) // LANES * LANES)
-    for i in range(rows):
-        for j in range(columns):
-            result[i, j] = matrix[i, j]
-    return result
-
-
-@serial
-def layers_of(decoders: Decoders, k: int) -> Layers:
-    a, b, c, d, e = decoders
-    return Layers(_padded(a[k]), _padded(b[k]), _padded(c[k]), _padded(d[k]), _padded(e[k]))
-
-
-@serial
-def transposed_layers_of(decoders: Decoders, k: int) -> Layers:
-    a, b, c, d, e = decoders
-    return Layers(_padded(a[k].T), _padded(b[k].T), _padded(c[k].T), _padded(d[k].T), _padded(e[k].T))
-
-
-@serial
-def new_tile(rows: int, layers: Layers) -> Tile:
-    rows += LANES
-    inputs, width = layers.density_in.shape
-    return Tile(
-        aligned_zeros(rows, inputs),
-        aligned_zeros(rows, width),
-        aligned_zeros(rows, GEOMETRY),
-        aligned_zeros(rows, len(layers.colour_in)),
-        aligned_zeros(rows, width),
-        aligned_zeros(rows, width),
-        aligned_zeros(rows, LANES),
+def new_network(decoders: Decoders) -> Network:
+    (count, inputs, width), colour_inputs = decoders.density_in.shape, decoders.colour_in.shape[1]
+    side = max(inputs, width, colour_inputs - GEOMETRY)
+    network = Network(
+        aligned_zeros(count * 6 * 3 * side, side).reshape(count, 6, 3, side, side),
+        np.zeros((6, 2), np.intp),
+        aligned_zeros((_WORDS + 1) * side, BLOCK).reshape(_WORDS + 1, side, BLOCK),
+        aligned_zeros(BLOCK, side),
     )
+    zero, geometry = np.intp(0), np.intp(GEOMETRY)
+    _set_layer(network, DENSITY_IN, decoders.density_in, zero, inputs)
+    _set_layer(network, DENSITY_OUT, decoders.density_out, zero, width)
+    _set_layer(network, GEOMETRY_IN, decoders.colour_in, zero, geometry)
+    _set_layer(network, RAY_IN, decoders.colour_in, geometry, colour_inputs)
+    _set_layer(network, COLOUR_HIDDEN, decoders.colour_hidden, zero, width)
+    _set_layer(network, COLOUR_OUT, decoders.colour_out, zero, width)
+    return network
 
 
-@inline
-def read_features(features: np.ndarray, sample: int, into: np.ndarray, row: int) -> None:
-    levels, count, _ = features.shape
-    for level in range(levels):
-        store(into, (row * levels + level) * FEATURES, load(features, (level * count + sample) * FEATURES, FEATURES))
+@leaf
+def write_gradients(network: Network, into: np.ndarray) -> None:
+    """Into [K, parameters], in the order and layout of `Decoders`."""
+    for k in range(len(into)):
+        at = 0
+        for layer in range(len(network.sizes)):
+            for i in range(network.sizes[layer, 0]):
+                for j in range(network.sizes[layer, 1]):
+                    into[k, at] = network.matrices[k, layer, _GRADIENT, j, i]
+                    at += 1
 
 
-@inline
-def join_colour_input(
-    geometry: np.ndarray, geometry_row: int, ray_features: np.ndarray, ray: int, into: np.ndarray, row: int
-) -> None:
-    store(into, row * into.shape[1], load(geometry, geometry_row * GEOMETRY, GEOMETRY))
-    for i in range(0, ray_features.shape[1], LANES):
-        store(into, row * into.shape[1] + GEOMETRY + i, load(ray_features, ray * ray_features.shape[1] + i, LANES))
+@leaf
+def _forward(network: Network, k: int, layer: int, x: np.ndarray, y: np.ndarray, finish: int) -> None:
+    inputs, outputs, weights = network.sizes[layer, 0], network.sizes[layer, 1], network.matrices[k, layer, _WEIGHTS]
+    words = _operand(x, inputs, BLOCK, network.x[_WORDS])
+    _product(weights, (1, len(weights)), words, y, (outputs, BLOCK, inputs // _PER_WORD), finish)
 
 
-@serial
-def run_density(layers: Layers, tile: Tile, count: int) -> None:
-    linear_relu(tile.features, layers.density_in, tile.density_hidden, count)
-    linear(tile.density_hidden, layers.density_out, tile.geometry, count)
+@leaf
+def _backward(network: Network, k: int, layer: int, x: np.ndarray, d_y: np.ndarray, finish: int) -> None:
+    """Adds to the layer's gradient, and turns x into its own."""
+    inputs, outputs, matrices = network.sizes[layer, 0], network.sizes[layer, 1], network.matrices[k, layer]
+    words, depth = network.x[_WORDS], BLOCK // _PER_WORD
+    # For the weights the sum runs over the lanes, so a row's two halves pair up.
+    transpose(_operand(x, 2 * inputs, LANES, words), inputs, depth, network.spare)
+    rows = _operand(d_y, 2 * outputs, LANES, words)
+    _product(rows, (depth, 1), network.spare, matrices[_GRADIENT], (outputs, inputs, depth), ADD)
+    columns, depth = _operand(d_y, outputs, BLOCK, words), (outputs + _PER_WORD - 1) // _PER_WORD
+    _product(matrices[_TRANSPOSED], (1, matrices.shape[1]), columns, x, (inputs, BLOCK, depth), finish)
 
 
-@serial
-def run_colour(layers: Layers, tile: Tile, count: int) -> None:
-    linear_relu(tile.colour_input, layers.colour_in, tile.colour_first, count)
-    linear_relu(tile.colour_first, layers.colour_hidden, tile.colour_second, count)
-    linear(tile.colour_second, layers.colour_out, tile.colour, count)
-    colour = tile.colour
-    for at in range(0, count * LANES, LANES):
-        store(colour, at, 1.0 / (1.0 + exp(minimum(0.0 - load(colour, at, 4), 80.0))))
+@leaf
+def run_ray(network: Network, k: int) -> None:
+    _forward(network, k, RAY_IN, network.x[RAY], network.x[RAY_TERM], PLAIN)
 
 
-@serial
-def run_colour_backward(transposed: Layers, tile: Tile, count: int, gradients: Layers) -> None:
-    """From the gradient of the logits, in `tile.colour`, to that of `tile.colour_input`."""
-    add_outer(tile.colour_second, tile.colour, gradients.colour_out, count)
-    linear_through_relu(tile.colour, transposed.colour_out, tile.colour_second, count)
-    add_outer(tile.colour_first, tile.colour_second, gradients.colour_hidden, count)
-    linear_through_relu(tile.colour_second, transposed.colour_hidden, tile.colour_first, count)
-    add_outer(tile.colour_input, tile.colour_first, gradients.colour_in, count)
-    linear(tile.colour_first, transposed.colour_in, tile.colour_input, count)
+@leaf
+def run_density(network: Network, k: int, features: np.ndarray) -> None:
+    _forward(network, k, DENSITY_IN, features, network.x[HIDDEN], RELU)
+    _forward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[SHAPE], PLAIN)
 
 
-@serial
-def run_density_backward(transposed: Layers, tile: Tile, count: int, gradients: Layers) -> None:
-    """From the gradient of `tile.geometry` to that of `tile.features`."""
-    add_outer(tile.density_hidden, tile.geometry, gradients.density_out, count)
-    linear_through_relu(tile.geometry, transposed.density_out, tile.density_hidden, count)
-    add_outer(tile.features, tile.density_hidden, gradients.density_in, count)
-    linear(tile.density_hidden, transposed.density_in, tile.features, count)
+@leaf
+def run_colour(network: Network, k: int) -> None:
+    first, second, colour, ray_term = network.x[FIRST], network.x[SECOND], network.x[COLOUR], network.x[RAY_TERM]
+    _forward(network, k, GEOMETRY_IN, network.x[SHAPE], first, PLAIN)
+    for at in range(0, network.sizes[GEOMETRY_IN, 1] * BLOCK, BLOCK):
+        store(first, at, maximum(load(first, at, BLOCK) + load(ray_term, at, BLOCK), 0.0))
+    _forward(network, k, COLOUR_HIDDEN, first, second, RELU)
+    _forward(network, k, COLOUR_OUT, second, colour, PLAIN)
+    for at in range(0, 3 * BLOCK, BLOCK):
+        store(colour, at, 1.0 / (1.0 + exp(minimum(0.0 - load(colour, at, BLOCK), 80.0))))
+
+
+@leaf
+def run_colour_backward(network: Network, k: int) -> None:
+    """From the gradient of the logits, in COLOUR, to that of SHAPE. Adds to D_RAY_TERM."""
+    first, d_ray_term = network.x[FIRST], network.x[D_RAY_TERM]
+    _backward(network, k, COLOUR_OUT, network.x[SECOND], network.x[COLOUR], RELU_GRADIENT)
+    _backward(network, k, COLOUR_HIDDEN, first, network.x[SECOND], RELU_GRADIENT)
+    _backward(network, k, GEOMETRY_IN, network.x[SHAPE], first, PLAIN)
+    for at in range(0, network.sizes[GEOMETRY_IN, 1] * BLOCK, BLOCK):
+        store(d_ray_term, at, load(d_ray_term, at, BLOCK) + load(first, at, BLOCK))
+
+
+@leaf
+def run_density_backward(network: Network, k: int, features: np.ndarray) -> None:
+    """From the gradient of SHAPE to that of `features`."""
+    _backward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[SHAPE], RELU_GRADIENT)
+    _backward(network, k, DENSITY_IN, features, network.x[HIDDEN], PLAIN)
+
+
+@leaf
+def run_ray_backward(network: Network, k: int) -> None:
+    """From D_RAY_TERM, which it clears, to the gradient of RAY."""
+    _backward(network, k, RAY_IN, network.x[RAY], network.x[D_RAY_TERM], PLAIN)
+    for at in range(0, network.x[D_RAY_TERM].size, BLOCK):
+        store(network.x[D_RAY_TERM], at, zeros(BLOCK))

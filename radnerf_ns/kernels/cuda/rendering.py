@@ -256,6 +256,7 @@ def render_gradients(
     cutoffs: Tensor,
     decoders: Decoders,
     opaque_end: bool,
+    rendered: Tensor,
     density: Tensor,
     d_rendered: Tensor,
     d_features: Tensor,
