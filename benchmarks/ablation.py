@@ -1,6 +1,5 @@
 """The ablation of "NeRF as Pretraining at Scale", at any budget: pretrain with each set of switches, then finetune."""
 
-import json
 import shlex
 from collections import defaultdict
 from itertools import product
@@ -62,36 +61,22 @@ def ablation(
         for word, switch in _SWITCHES.items():
             options += [f"--pipeline.datamanager.curriculum.{switch}", row == "all" or word in row]
         options += ["--max-num-iterations", 0] if row == "scratch" else []
-        parent, scores = _run(corpus, output, name, method, options)
+        parent, scores = commands.scored_run(corpus, output, name, *options, method=method)
         results["rgb"][label].append(scores)
         for task in ("semantic", "depth"):
             options = [*common, "--task", task, "--pretrained", parent, "--pipeline.datamanager.eval-data", unseen]
             options += shlex.split(finetuning)
-            results[task][label].append(_run(labelled, output, f"{name}_{task}", "nerf-finetune", options)[1])
+            _, scores = commands.scored_run(labelled, output, f"{name}_{task}", *options, method="nerf-finetune")
+            results[task][label].append(scores)
     for task, (title, own) in _TABLES.items():
         Console(width=120).print(_table(title, (*own, *_PICTURE_SCORES), results[task]))
-
-
-def _run(data: Path, output: Path, name: str, method: str, options: list[object]) -> tuple[Path, dict[str, float]]:
-    """The run's folder and scores."""
-    folder, asked = output / name / method / "run", list(map(str, (data, *options)))
-    request, record = folder / "asked.json", folder / "scores.json"
-    if request.exists() and json.loads(request.read_text()) != asked:
-        raise SystemExit(f"{folder} was trained with other options. Choose another --output.")
-    if not record.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        request.write_text(json.dumps(asked))
-        resume = ["--load-dir", folder] if any(folder.glob("*/*.ckpt")) else []
-        config, _ = commands.train(data, output, name, *options, *resume, method=method)
-        record.write_text(json.dumps(commands.evaluate(config)[0]))
-    return folder, json.loads(record.read_text())
 
 
 def _table(title: str, columns: tuple[str, ...], rows: dict[str, list[dict[str, float]]]) -> Table:
     table = Table("", *columns, title=title)
     for label, runs in rows.items():
         values = [[scores.get(column, np.nan) for scores in runs] for column in columns]
-        table.add_row(label, *(f"{np.mean(v):.3f}" + f" ± {np.std(v):.3f}" * (len(runs) > 1) for v in values))
+        table.add_row(label, *map(commands.mean_text, values))
     return table
 
 

@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 from typing import Any
+
+import numpy as np
 
 Row = tuple[str, str, bool | None]
 """What was measured, the result, and whether it passed, if it is a check."""
@@ -17,6 +20,7 @@ Row = tuple[str, str, bool | None]
 @dataclass(frozen=True)
 class Finished:
     output: str
+    seconds: float
     peak_gb: float
 
     def last_json(self) -> Any:
@@ -25,6 +29,7 @@ class Finished:
 
 def run(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Finished:
     """Runs a command to its end, and stops with its output if it fails."""
+    start = time.perf_counter()
     with TemporaryFile("w+") as log:
         process = subprocess.Popen(
             list(map(str, command)), stdout=log, stderr=log, env={**os.environ, **(environment or {})}
@@ -35,7 +40,11 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
         output = log.read()
     if process.returncode:
         sys.exit(f"{output}\nFailed: {' '.join(map(str, command))}")
-    return Finished(output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    return Finished(output, time.perf_counter() - start, peak_gb(usage))
+
+
+def peak_gb(usage: Any) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def module(name: str) -> list[object]:
@@ -57,3 +66,33 @@ def evaluate(config: Path, environment: Mapping[str, str] | None = None) -> tupl
     outputs = "--output-path", scores, "--render-output-path", folder
     finished = run([*module("nerfstudio.scripts.eval"), "--load-config", config, *outputs], environment)
     return json.loads(scores.read_text())["results"], finished
+
+
+def scored_run(
+    data: Path, folder: Path, name: str, *options: object, method: str = "rad-nerf"
+) -> tuple[Path, dict[str, float]]:
+    """`ns-train` and `ns-eval`, or as much of them as an earlier call left undone. Returns the run and its scores."""
+    run, asked = folder / name / method / "run", list(map(str, (data, *options)))
+    request, record = run / "asked.json", run / "scores.json"
+    if request.exists() and json.loads(request.read_text()) != asked:
+        sys.exit(f"{run} was trained with other options. Choose another --output.")
+    if not record.exists():
+        run.mkdir(parents=True, exist_ok=True)
+        request.write_text(json.dumps(asked))
+        resume = ["--load-dir", run] if any(run.glob("*/*.ckpt")) else []
+        config, _ = train(data, folder, name, *options, *resume, method=method)
+        record.write_text(json.dumps(evaluate(config)[0]))
+    return run, json.loads(record.read_text())
+
+
+def stored_state(run: Path) -> dict[str, Any]:
+    """The state dict in a run's checkpoint."""
+    import torch  # which would count towards the peak memory of every command started later
+
+    (checkpoint,) = run.glob("*/*.ckpt")
+    return torch.load(checkpoint, map_location="cpu", mmap=True)["pipeline"]
+
+
+def mean_text(values: Sequence[float], digits: int = 3) -> str:
+    """With the deviation, if there are several."""
+    return f"{np.mean(values):.{digits}f}" + f" ± {np.std(values):.{digits}f}" * (len(values) > 1)

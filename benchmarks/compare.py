@@ -5,7 +5,6 @@ import shlex
 import time
 from pathlib import Path
 
-import torch
 import tyro
 from rich.console import Console
 from rich.markup import escape
@@ -59,8 +58,7 @@ def _measure(capture: Path, folder: Path, *options: object) -> dict[str, float]:
     config, training = commands.train(capture, folder, capture.name, *options)
     scores, evaluation = commands.evaluate(config)
     speeds = commands.run([*commands.module("benchmarks.timing"), config]).last_json()
-    (checkpoint,) = config.parent.glob("*/*.ckpt")
-    spent = torch.load(checkpoint, map_location="cpu", mmap=True)["pipeline"]["_extra_state"]
+    spent = commands.stored_state(config.parent)["_extra_state"]
     training_speed = spent["rays_trained"] / spent["seconds_trained"]
     return scores | speeds | {"train_rays_s": training_speed, "peak_gb": max(training.peak_gb, evaluation.peak_gb)}
 

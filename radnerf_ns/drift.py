@@ -49,10 +49,11 @@ class Drift(nn.Module):
 
     def penalties(self) -> dict[str, Tensor]:
         """nerfstudio's, on the size of the corrections."""
+        if self.poses is None:
+            return {}
         losses: dict[str, Tensor] = {}
-        if self.poses is not None:
-            self.poses.get_loss_dict(losses)
-        return {"pose_loss": loss for loss in losses.values()}
+        self.poses.get_loss_dict(losses)
+        return {"pose_loss": losses["camera_opt_regularizer"]}
 
 
 def with_drift(rays: Rays, views: Tensor, appearance: Tensor | None, corrections: Tensor | None) -> Rays:

@@ -74,7 +74,8 @@ class RadNerfPipeline(SteppingPipeline):
             f"  {len(self.datamanager.train_dataset)} views, and {len(self.datamanager.eval_dataset)} held out; "
             f"{model.background} background\n"
             f"  {data.train_num_rays_per_batch} rays a step, {model.num_samples} samples a ray\n"
-            f"  K = {model.num_decoders} by {model.routing}, 2^{model.log2_rows} rows a level, resolution {model.finest_resolution}"
+            f"  K = {model.num_decoders} by {model.routing}, 2^{model.log2_rows} rows a level, "
+            f"resolution {model.finest_resolution}"
         )
         return budget, self.learner.optimizers
 
