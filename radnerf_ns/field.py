@@ -177,11 +177,11 @@ class Field(nn.Module):
         return Decoders(*(layer if len(layer) == self.count else layer.repeat(self.count, 1, 1) for layer in layers))
 
     def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
-        """How far [n, R] each ray goes in each of `rendered` [n, R, CHANNELS]. An empty ray ends past the box."""
-        opacity = rendered[..., OPACITY].T
+        """How far [R, 1] each ray goes in `rendered` [R, CHANNELS]. An empty ray ends past the box."""
+        opacity = rendered[:, OPACITY, None]
         # Not at the far plane, next to which nerfstudio's colour maps would show everything else as one colour.
-        u = (rendered[..., DEPTH].T / opacity).where(opacity > _MIN_OPACITY, _EMPTY_DEPTH)
-        return (t_from_u(self._to_field(origins), directions, u).clamp(0, FAR) * self.radius).T
+        u = (rendered[:, DEPTH, None] / opacity).where(opacity > _MIN_OPACITY, _EMPTY_DEPTH)
+        return t_from_u(self._to_field(origins), directions, u).clamp(0, FAR) * self.radius
 
     def normals(self, points: Tensor, scores: Tensor) -> Tensor:
         """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
@@ -21,7 +21,7 @@ from radnerf_ns.field import Field, FieldConfig
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.learner import LearningConfig
 from radnerf_ns.losses import colour_loss
-from radnerf_ns.outputs import render_rays
+from radnerf_ns.outputs import render_outputs
 from radnerf_ns.rays import Rays, cameras_from_rays
 
 _CHUNK_SAMPLES = {"cpu": 2**17, "cuda": 2**22}
@@ -60,6 +60,8 @@ class RadNerfModel(Model):
     drift: Drift
     fused_only = False
     """Render just `rgb`, `depth`, `accumulation` and `gate`, and skip what the gate keeps out of them."""
+    is_learning = False
+    """If so outputs are computed at once, since the viewer reads them after it has let training go on."""
     on_scored: Callable[[int, dict[str, float], Tensor], None] | None = None
     """Is told each test view's index, scores and depth. nerfstudio keeps only the scores' means."""
 
@@ -72,8 +74,9 @@ class RadNerfModel(Model):
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
         camera, cube = Cameras(torch.eye(4)[None, :3], 2.0, 2.0, 2.0, 2.0), torch.ones(3)
-        self.get_outputs_for_camera(camera)
-        self.get_outputs_for_camera(camera, OrientedBox(torch.eye(3), cube, cube))
+        dict(self.get_outputs_for_camera(camera))
+        if self.device.type == "cuda":  # Triton compiles a crop's kernel apart
+            self.get_outputs_for_camera(camera, OrientedBox(torch.eye(3), cube, cube))
 
     def get_param_groups(self) -> dict[str, list[torch.nn.Parameter]]:
         return {"field": list(self.parameters())}
@@ -118,11 +121,10 @@ class RadNerfModel(Model):
         background = self.field.ground if override is None else override.to(self.device)
         samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
         size = self.config.eval_num_rays_per_chunk or samples // self.field.sampler.samples
-        chunks = [
-            render_rays(self.field, rays_of(slice(start, start + size)), background, fused_only=self.fused_only)
-            for start in range(0, torch.Size(shape).numel(), size)
-        ]
-        return {name: torch.cat([chunk[name] for chunk in chunks]).view(*shape, -1).to(device) for name in chunks[0]}
+        outputs = render_outputs(
+            self.field, rays_of, shape, chunk=size, background=background, device=device, fused_only=self.fused_only
+        )
+        return dict(outputs) if self.is_learning else cast(dict[str, Tensor], outputs)
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         """The colour with the ground taken out again, and the accumulation as alpha."""

@@ -57,6 +57,7 @@ class RadNerfPipeline(SteppingPipeline):
         survey = survey_capture(self.datamanager.train_dataset)
         budget = self._choose_sizes(survey, asked)
         self.model.build(model.backend, self._train_poses())
+        self.model.is_learning = True
         self.model.field.place(survey.bounds, survey.cameras.c2w[..., 3], survey.ground)
         assert data.train_num_rays_per_batch
         pixels, cameras = survey.pixels.to(self.device), survey.cameras.to(self.device)

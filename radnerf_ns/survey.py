@@ -47,9 +47,8 @@ def survey_capture(dataset: CaptureDataset) -> Survey:
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         masks, transparencies = zip(*pool.map(read, range(len(images))), strict=True)
+    dataset.unmasked_views(masks)  # refuses a capture that has none
     pixels.hide(masks)
-    if not len(pixels):
-        raise InputError(f"{folder}: the masks are all black. White marks what to use.")
 
     def directions(view: int, xy: np.ndarray) -> np.ndarray:
         shares = torch.from_numpy(xy).float() / pixels.sizes[view]

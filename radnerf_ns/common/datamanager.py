@@ -3,9 +3,9 @@
 import math
 import random
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -110,10 +110,7 @@ class CaptureDataManager(VanillaDataManager):
     def fixed_indices_eval_dataloader(self) -> FixedIndicesEvalDataloader:
         """Each test view in turn, but for those that are wholly masked and so have no score."""
         views = self._test_views()
-        scored = [index for index in range(len(views)) if (mask := views.read_mask(index)) is None or mask.any()]
-        if not scored:
-            raise InputError(f"{self.config.data}: the test views' masks are all black. White marks what to use.")
-        return _ListedViews(views, image_indices=tuple(scored), device=self.device)  # type: ignore[arg-type]
+        return _ListedViews(views, image_indices=tuple(views.unmasked_views()), device=self.device)  # type: ignore[arg-type]
 
     @cached_property
     def eval_dataloader(self) -> RandIndicesEvalDataloader:
@@ -162,9 +159,8 @@ class _PixelSampler(PixelSampler):
 
 def _image_batches(dataset: CaptureDataset) -> Iterator[dict[str, Any]]:
     """A few images at random, without end, as nerfstudio's pixel samplers take them."""
+    views = dataset.unmasked_views()
     while True:
-        shuffled = (dataset[index] for index in random.sample(range(len(dataset)), len(dataset)))
-        usable = (data for data in shuffled if "mask" not in data or data["mask"].any())
-        if not (chosen := list(islice(usable, _IMAGES_PER_BATCH))):
-            raise InputError(f"{dataset.image_filenames[0].parent}: the masks are all black. White marks what to use.")
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            chosen = list(pool.map(dataset.get_data, random.sample(views, min(len(views), _IMAGES_PER_BATCH))))
         yield variable_res_collate(chosen)

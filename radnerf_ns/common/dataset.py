@@ -1,6 +1,7 @@
 """The images of one split, read on demand at their cameras' size."""
 
 import math
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from nerfstudio.data.datasets.base_dataset import InputDataset
 
 from radnerf_ns.common.captures import images
 from radnerf_ns.common.captures.lens import Size
+from radnerf_ns.common.errors import InputError
 
 MAX_PIXELS = 2_500_000
 """Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""
@@ -44,6 +46,13 @@ class CaptureDataset(InputDataset):
         """bool [height, width], True for the pixels to use. None if this view has no mask. Safe in threads."""
         paths = self._dataparser_outputs.mask_filenames
         return images.read_mask(paths[index], self._size(index)) if paths and paths[index] else None
+
+    def unmasked_views(self, masks: Iterable[np.ndarray | None] | None = None) -> list[int]:
+        """Those that have a pixel to use, of which there must be one. `masks` spares reading them again."""
+        masks = map(self.read_mask, range(len(self))) if masks is None else masks
+        if not (views := [index for index, mask in enumerate(masks) if mask is None or mask.any()]):
+            raise InputError(f"{self.image_filenames[0].parent}: the masks are all black. White marks what to use.")
+        return views
 
     def depth_map(self, index: int) -> Path | None:
         """Only our own parser finds any. It also leaves their `legend`, and the run's `scale`, in `metadata`."""
