@@ -37,7 +37,7 @@ class Gate(nn.Module):
     frequencies: Tensor
     phases: Tensor
 
-    def __init__(self, config: GateConfig, decoders: int, *, by_image: bool) -> None:
+    def __init__(self, config: GateConfig, decoders: int, *, by_image: bool = False) -> None:
         super().__init__()
         self.config, self.by_image = config, by_image
         self.register_buffer("centre", torch.zeros(6))

@@ -27,7 +27,8 @@ def test_rays_are_within_a_tenth_of_a_pixel_of_nerfstudios(lens):
     views, xy = torch.randint(3, [5000]), torch.rand(5000, 2)
     expected = cameras.generate_rays(views[:, None], coords=xy.flip(1) * torch.tensor([1000, 2000]))
     table = CameraTable(cameras)
-    origins, directions = table.cast(reference.BACKEND, views, xy)
+    rays = table.cast(reference.BACKEND, views, xy)
+    origins, directions = rays.origins, rays.directions
     assert len(table.lattices) == 2 and torch.equal(origins, expected.origins)
     assert ((directions - expected.directions).norm(dim=-1) / expected.pixel_area[:, 0].sqrt()).quantile(0.99) < 0.1
 

@@ -5,12 +5,25 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from nerfstudio.utils.eval_utils import eval_setup
 
 from radnerf_ns import cli
 from radnerf_ns.common.errors import InputError
 
 STORED = Path(__file__).parent / "stored"
+
+
+def test_a_stored_run_without_appearance_vectors_trains_on(make_trainer):
+    stored = yaml.load((STORED / "rad-nerf-1/config.yml").read_text(), yaml.Loader)
+    sizes = "log2_rows", "finest_resolution", "sampler_resolution", "hidden_width"
+    options = {f"pipeline.model.{name}": getattr(stored.pipeline.model, name) for name in sizes}
+    trainer = make_trainer(
+        STORED / "capture", stored.max_num_iterations + 3, {**options, "load_dir": STORED / "rad-nerf-1"}
+    )
+    assert trainer.config.pipeline.model.appearance is False
+    trainer.train()
+    assert (trainer._start_step, trainer.step) == (stored.max_num_iterations, stored.max_num_iterations + 3)
 
 
 @pytest.mark.usefixtures("without_lpips")

@@ -55,6 +55,37 @@ def test_depth_and_normals_are_the_scenes(trained, capture):
     assert (outputs["normals"][-15:] * 2 - 1).mean((0, 1))[2] > 0.3  # the ground faces up
 
 
+def test_depth_is_scored_in_the_captures_unit(trained, capture):
+    camera, _, outputs = first_test_view(trained)
+    scale = trained.pipeline.datamanager.train_dataparser_outputs.dataparser_scale
+    z = (outputs["depth"] / camera.generate_rays(0).metadata["directions_norm"])[..., 0].numpy() / scale
+    truth = true_depth(capture, frames(capture)[0])
+    errors, scores = (z - truth)[truth > 0], trained.pipeline.get_average_eval_image_metrics()
+    assert scores["images/0000.png/abs_rel"] == pytest.approx(np.mean(np.abs(errors) / truth[truth > 0]), rel=0.02)
+    assert scores["images/0000.png/rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.02)
+    assert scores["abs_rel"] == pytest.approx(np.mean([v for k, v in scores.items() if k.endswith("/abs_rel")]))
+
+
+def test_a_bad_depth_map_costs_only_its_own_scores(make_trainer, capture, tmp_path, capsys):
+    folder = shutil.copytree(capture, tmp_path / "scene")
+    Image.new("L", (96, 72)).save(folder / "depth/0008.png")
+    scores = make_trainer(folder, 0).pipeline.get_average_eval_image_metrics()
+    assert {"abs_rel", "images/0000.png/rmse", "images/0008.png/psnr"} <= set(scores)
+    assert "images/0008.png/rmse" not in scores and "8 bits" in capsys.readouterr().out
+
+
+def test_outputs_are_computed_when_read_and_are_the_same(trained, monkeypatch):
+    camera, _, expected = first_test_view(trained)
+    model, calls = trained.pipeline.model, []
+    normals = model.field.normals
+    monkeypatch.setattr(model, "is_learning", False)
+    monkeypatch.setattr(model.field, "normals", lambda *arguments: calls.append(1) or normals(*arguments))
+    monkeypatch.setattr(model.config, "eval_num_rays_per_chunk", 101)
+    outputs = model.get_outputs_for_camera(camera)
+    assert outputs["rgb"].shape == (72, 96, 3) and "normals" in outputs and not calls
+    assert all((outputs[name] - values).abs().mean() < 1e-3 for name, values in expected.items()) and calls
+
+
 def test_outputs_suit_nerfstudios_colour_maps(trained):
     outputs = first_test_view(trained)[2]
     channels = {"rgb": 3, "depth": 1, "accumulation": 1, "disagreement": 1, "normals": 3, "gate": 3}
@@ -113,9 +144,8 @@ def test_the_gate_divides_views_that_disagree(make_trainer, capture, tmp_path):
     folder, gaps = edited(capture, tmp_path / "dimmed", dim_one_side), []
     is_dim = torch.tensor([frame["transform_matrix"][0][3] > 0 for frame in frames(capture)[1::2]])
     for steps in 0, 400:
-        trainer = make_trainer(
-            folder, steps, {"pipeline.datamanager.test_views": [f"{i:04d}" for i in range(1, 32, 2)]}
-        )
+        tests = {"pipeline.datamanager.test_views": [f"{i:04d}" for i in range(1, 32, 2)]}
+        trainer = make_trainer(folder, steps, {**tests, "pipeline.model.appearance": False})
         trainer.train()
         cameras, model = trainer.pipeline.datamanager.eval_dataset.cameras, trainer.pipeline.model
         scores = torch.stack([model.get_outputs_for_camera(cameras[i : i + 1])["gate_0"].mean() for i in range(16)])
@@ -158,7 +188,7 @@ def test_test_views_and_masked_pixels_never_reach_the_weights(make_trainer, capt
         meta = json.loads((folder / "transforms.json").read_text())
         meta["frames"] = [frame | {"mask_path": "mask.png"} for frame in meta["frames"]]
         (folder / "transforms.json").write_text(json.dumps(meta))
-        trainer = make_trainer(folder, 10)
+        trainer = make_trainer(folder, 10, {"pipeline.model.camera_optimizer.mode": "SO3xR3"})
         trainer.train()
         weights.append(trainer.pipeline.model.state_dict())
     torch.testing.assert_close(*weights, rtol=0, atol=0)
@@ -169,7 +199,7 @@ def test_any_number_of_decoders_logs_each_loss(make_trainer, capture, decoders):
     pipeline = make_trainer(capture, 20, {"pipeline.model.num_decoders": decoders}).pipeline
     logged = [pipeline.train_step(step, 0) for step in range(20)][-1]
     assert logged["colour_loss"] > 0
-    assert (logged["depth_mutual_loss"] > 0) == (logged["cv_loss"] > 0) == (decoders > 1)
+    assert (logged.get("depth_mutual_loss", 0) > 0) == (logged.get("cv_loss", 0) > 0) == (decoders > 1)
 
 
 def test_without_features_the_box_follows_the_cameras():

@@ -14,7 +14,7 @@ from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
 
 FORMAT_VERSION = 1
-COMPILING = "Loading the kernels. The first run on a machine compiles them, in under a minute."
+COMPILING = "Loading the kernels. The first run on a machine compiles them, in about a minute."
 
 
 def check_format(description: Mapping[str, Any]) -> None:

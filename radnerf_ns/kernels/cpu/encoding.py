@@ -5,7 +5,7 @@ the rows' addresses are all known before the first is read and their cache misse
 from typing import Any
 
 import numpy as np
-from numba import float32, prange, uintp
+from numba import intp, prange, uintp
 
 from radnerf_ns.common.cpu.simd import (
     LANES,
@@ -13,9 +13,11 @@ from radnerf_ns.common.cpu.simd import (
     if_above,
     inline,
     kernel,
+    leaf,
     load,
     maximum,
     minimum,
+    prefetch,
     round_down,
     serial,
     share,
@@ -26,7 +28,9 @@ from radnerf_ns.common.cpu.simd import (
 )
 from radnerf_ns.kernels.hash_layout import FEATURES, PRIME_Y, PRIME_Z
 
-_BLOCK = 64
+_BLOCK = 272
+"""Not a power of two, so that the corners' lists fall in different sets of the cache."""
+_AHEAD = 32
 
 
 @inline
@@ -37,7 +41,7 @@ def _split(coordinates: np.ndarray, at: int, scale: float) -> Any:
     return to_int(cell), (1.0 - (position - cell), position - cell)
 
 
-@serial
+@leaf
 def _find_corners(
     coordinates: np.ndarray,  # [3, n], padded to whole blocks
     start: int,
@@ -60,6 +64,13 @@ def _find_corners(
             row = if_above(size, dense, dense, dense - size) if side else (xs[a] ^ ys[b] ^ zs[c]) & (size - 1)
             store(offsets, corner * _BLOCK + i, (row + first) * FEATURES)
             store(weights, corner * _BLOCK + i, x_shares[a] * y_shares[b] * z_shares[c])
+
+
+@inline
+def _fetch_ahead(table: np.ndarray, offsets: np.ndarray, i: int) -> None:
+    """Every other corner's row, since its neighbour in x is most often in the same cache line."""
+    for corner in range(0, 8, 2):
+        prefetch(table, offsets.flat[uintp(corner * _BLOCK + i + _AHEAD)])
 
 
 @inline
@@ -92,9 +103,12 @@ def _gather(
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
     for level in range(len(scales)):
+        is_hashed = extents[level, 2] == 0
         for start in range(first, last, _BLOCK):
             _find_corners(coordinates, start - first, scales[level], _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, last - start)):
+                if is_hashed:
+                    _fetch_ahead(table, offsets, i)
                 value = zeros(FEATURES)
                 for corner in range(8):
                     at = uintp(corner * _BLOCK + i)
@@ -112,7 +126,7 @@ def encode(
     features: np.ndarray,
 ) -> None:
     for part in prange(threads):
-        first, last = share(len(points), np.intp(part), threads)
+        first, last = share(len(points), intp(part), threads)
         _gather(first, last, points, table, scales, extents, features)
 
 
@@ -136,13 +150,17 @@ def _scatter(
         live[count] = i
         count += is_live
     for level in range(part, len(scales), parts):
+        is_hashed = extents[level, 2] == 0
         for start in range(0, count, _BLOCK):
             _find_corners(coordinates, start, scales[level], _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, count - start)):
+                if is_hashed:
+                    _fetch_ahead(d_table, offsets, i)
                 gradient = load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES)
                 for corner in range(8):
-                    at = offsets[corner, i]
-                    store(d_table, at, load(d_table, at, FEATURES) + gradient * weights[corner, i])
+                    at = uintp(corner * _BLOCK + i)
+                    row = offsets.flat[at]
+                    store(d_table, row, load(d_table, row, FEATURES) + gradient * weights.flat[at])
 
 
 @kernel
@@ -157,7 +175,14 @@ def encode_table_gradient(
     # A thread owns whole levels, so nothing races and the sums come out the same every time.
     parts = min(threads, len(scales))
     for part in prange(parts):
-        _scatter(np.intp(part), parts, points, scales, extents, d_features, d_table)
+        _scatter(intp(part), parts, points, scales, extents, d_features, d_table)
+
+
+@inline
+def _weight_slope(weights: np.ndarray, i: int, corner: int, axis_bit: int) -> float:
+    """Along an axis. The two weights of that edge add up to its share in the other two axes."""
+    edge = weights.flat[uintp(corner * _BLOCK + i)] + weights.flat[uintp((corner ^ axis_bit) * _BLOCK + i)]
+    return edge if corner & axis_bit else -edge
 
 
 @serial
@@ -172,7 +197,6 @@ def _add_slopes(
     d_points: np.ndarray,
 ) -> None:
     coordinates, offsets, weights = _scratch(last - first)
-    values = np.empty(8, np.float32)
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
     for level, scale in enumerate(scales):
@@ -180,15 +204,16 @@ def _add_slopes(
             _find_corners(coordinates, start - first, scale, _extent(extents, level), offsets, weights)
             for i in range(min(_BLOCK, last - start)):
                 gradient = load(d_features, (level * len(points) + start + i) * FEATURES, FEATURES)
+                x = y = z = zeros(FEATURES)
                 for corner in range(8):
-                    values[corner] = total(load(table, offsets[corner, i], FEATURES) * gradient)
-                for axis in range(3):
-                    slope = float32(0)
-                    for low in range(8):
-                        high = low | 1 << axis
-                        if high != low:  # an edge's two weights add up to its share in the other two axes
-                            slope += (values[high] - values[low]) * (weights[high, i] + weights[low, i])
-                    d_points[start + i, axis] += slope * scale
+                    row = load(table, offsets.flat[uintp(corner * _BLOCK + i)], FEATURES)
+                    x += row * _weight_slope(weights, i, corner, intp(1))
+                    y += row * _weight_slope(weights, i, corner, intp(2))
+                    z += row * _weight_slope(weights, i, corner, intp(4))
+                point = uintp(start + i)
+                d_points[point, 0] += total(x * gradient) * scale
+                d_points[point, 1] += total(y * gradient) * scale
+                d_points[point, 2] += total(z * gradient) * scale
 
 
 @kernel
@@ -202,5 +227,5 @@ def encode_point_gradient(
     d_points: np.ndarray,
 ) -> None:
     for part in prange(threads):
-        first, last = share(len(points), np.intp(part), threads)
+        first, last = share(len(points), intp(part), threads)
         _add_slopes(first, last, points, table, scales, extents, d_features, d_points)

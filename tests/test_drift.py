@@ -1,0 +1,82 @@
+"""Appearance vectors and the camera optimiser, on captures whose exposure and poses drift."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
+from nerfstudio.cameras.rays import RayBundle
+from PIL import Image
+from scipy.spatial.transform import Rotation
+from torch.nn import functional
+
+from radnerf_ns.drift import Drift, with_drift
+from radnerf_ns.rays import Rays
+
+pytestmark = pytest.mark.usefixtures("without_lpips")
+POSES = "pipeline.model.camera_optimizer.mode"
+
+
+@pytest.fixture
+def drift():
+    torch.manual_seed(0)
+    c2w = torch.eye(4)[:3].repeat(5, 1, 1)
+    c2w[:, 0, 3] = torch.tensor([0, 1, 2, 30, 40])
+    drift = Drift(c2w, CameraOptimizerConfig(mode="SO3xR3"), has_appearance=True)
+    for weight in drift.parameters():
+        weight.data.normal_(std=0.1)
+    return drift
+
+
+def test_a_camera_takes_its_own_values_or_its_neighbours(drift):
+    positions = torch.tensor([[1.0, 0, 0], [35, 0, 0]])
+    borrowed = drift.borrowed(positions, torch.tensor([[0.0, 0, -1]] * 2), torch.tensor(1.0))
+    for found, own in zip(borrowed, drift.own(), strict=True):
+        assert torch.allclose(found, torch.stack([own[1], (own[3] + own[4]) / 2]), atol=1e-3)
+
+
+def test_a_correction_moves_rays_as_nerfstudio_does(drift):
+    rays, views = Rays(torch.randn(7, 3), functional.normalize(torch.randn(7, 3))), torch.randint(5, [7])
+    bundle = RayBundle(rays.origins, rays.directions, torch.ones(7, 1), views[:, None])
+    drift.poses.apply_to_raybundle(bundle)
+    moved = with_drift(rays, views, *drift.own())
+    torch.testing.assert_close((moved.origins, moved.directions), (bundle.origins, bundle.directions))
+
+
+def test_appearance_follows_a_drifting_exposure_into_the_test_views(make_trainer, capture, tmp_path):
+    folder, scores = shutil.copytree(capture, tmp_path / "scene"), {}
+    for view, path in enumerate(sorted(folder.glob("images/*"))):
+        gain = 0.7 + 0.3 * np.cos(2 * np.pi * view / 8)
+        Image.fromarray((np.array(Image.open(path)) * gain).astype(np.uint8)).save(path)
+    for appearance in False, None:
+        trainer = make_trainer(folder, 250, {"pipeline.model.appearance": appearance, "pipeline.model.num_decoders": 1})
+        trainer.train()
+        scores[appearance] = trainer.pipeline.get_average_eval_image_metrics()["psnr"]
+    assert scores[None] > scores[False] + 1.5
+
+
+def test_the_camera_optimiser_turns_a_wrong_pose_back(make_trainer, capture, tmp_path):
+    folder = shutil.copytree(capture, tmp_path / "scene")
+    meta = json.loads((folder / "transforms.json").read_text())
+    c2w, error = np.array(meta["frames"][4]["transform_matrix"]), np.radians(2)
+    c2w[:3, :3] = Rotation.from_rotvec([0, 0, error]).as_matrix() @ c2w[:3, :3]
+    meta["frames"][4]["transform_matrix"] = c2w.tolist()
+    (folder / "transforms.json").write_text(json.dumps(meta))
+    trainer = make_trainer(folder, 500, {POSES: "SO3xR3", "pipeline.model.learning.pose_lr": 5e-4})
+    trainer.train()
+    turns = trainer.pipeline.model.drift.poses.pose_adjustment[:, 5].detach()
+    turns = turns - turns.median()  # the whole scene is free to turn
+    assert turns[3] < -0.5 * error and turns.abs().median() < 0.1 * error  # view 0 is a test view
+
+
+def test_both_back_ends_give_the_same_gradients_of_appearance_and_poses(make_trainer, capture):
+    gradients = []
+    for backend in "numba", "torch":
+        pipeline = make_trainer(capture, 1, {POSES: "SE3", "pipeline.model.backend": backend}).pipeline
+        torch.manual_seed(0)
+        pipeline.model.field.table.data.normal_(std=0.3)
+        pipeline.train_step(0, 0)
+        gradients.append([weight.grad.flatten() for weight in pipeline.model.drift.parameters()])
+    assert [functional.cosine_similarity(*pair, 0, 1e-30) > 0.97 for pair in zip(*gradients, strict=True)] == [True] * 2
