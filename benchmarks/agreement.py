@@ -108,19 +108,20 @@ def relative_errors(backend: Backend, kernel: str, case: Case, device: str) -> d
 
 CASES = {
     "odd sizes": Case(),
+    "many rays, appearance": Case(rays=150, samples=5, decoders=2, ray_features=32),
     "wide, opaque end": Case(rays=5, samples=64, decoders=1, width=64, opaque_end=True),
+    "widest": Case(rays=9, samples=7, decoders=1, width=128),
     "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0.0),
 }
 
 
 def tolerance(backend: Backend, kernel: str, result: str) -> float:
     """Half precision rounds to 1e-3, and flips a few ReLUs near zero, each of which changes a whole gradient term."""
-    if (
-        backend.name == "numba"
-        and kernel == "render"
-        and importlib.import_module("radnerf_ns.common.cpu.simd").HAS_FAST_PAIRS
-    ):
-        return 0.2 if result.startswith("d_") else 1e-2  # bfloat16 rounds eight times as coarsely
+    if (backend.name, kernel) == ("numba", "render"):
+        from radnerf_ns.common.cpu.tiles import HAS_FAST_PAIRS
+
+        if HAS_FAST_PAIRS:  # bfloat16 rounds eight times as coarsely
+            return 0.2 if result.startswith("d_") else 1e-2
     in_half = {"triton": ("render",), "tcnn": ("render", "encode")}.get(backend.name, ())
     if kernel not in in_half:
         return 2e-5

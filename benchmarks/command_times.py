@@ -27,6 +27,7 @@ _SCRIPTS = {
     "ns-viewer": "nerfstudio.scripts.viewer.run_viewer",
     "radnerf": "radnerf_ns.cli",
 }
+_PATIENCE = 300
 _CAMERA = {"wxyz": [0.7, -0.7, 0, 0], "position": [0, -10, 0], "look_at": [0, 0, 0], "up_direction": [0, 0, 1]}
 
 
@@ -77,7 +78,7 @@ def _commands(folder: Path, seed: int, views: int, width: int, height: int) -> I
             yield "ns-render dataset", [*config, "--output-path", out, "--rendered-output-names", "rgb"], False
             yield "ns-render interpolate", [*config, "--output-path", out / "film.mp4"], False
             yield "ns-export pointcloud", [*config, "--output-dir", out], False
-            yield "ns-export tsdf", [*config, "--output-dir", out, "--texture-method", "tsdf"], False
+            yield "ns-export tsdf", [*config, "--output-dir", out, "--unwrap-method", "custom"], False
 
 
 def _first_picture(command: list[object]) -> commands.Finished:
@@ -88,7 +89,7 @@ def _first_picture(command: list[object]) -> commands.Finished:
     viewer = subprocess.Popen(list(map(str, (*command, *address))), stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     try:
         while not _gets_picture(port):
-            if viewer.poll() is not None:
+            if viewer.poll() is not None or time.perf_counter() > start + _PATIENCE:
                 sys.exit(f"Failed: {' '.join(map(str, command))}")
             time.sleep(0.1)
         seconds = time.perf_counter() - start

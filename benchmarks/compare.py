@@ -58,7 +58,7 @@ def _measure(capture: Path, folder: Path, *options: object) -> dict[str, float]:
     config, training = commands.train(capture, folder, capture.name, *options)
     scores, evaluation = commands.evaluate(config)
     speeds = commands.run([*commands.module("benchmarks.timing"), config]).last_json()
-    spent = commands.stored_state(config.parent)["_extra_state"]
+    spent = commands.checkpoint_of(config.parent)["pipeline"]["_extra_state"]
     training_speed = spent["rays_trained"] / spent["seconds_trained"]
     return scores | speeds | {"train_rays_s": training_speed, "peak_gb": max(training.peak_gb, evaluation.peak_gb)}
 

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle
 from os import cpu_count, environ
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class _Job:
     row: str
     capture: Path
     seed: int
+    steps: int
     options: tuple[object, ...]
 
 
@@ -73,20 +75,24 @@ def gain(
     """
     if unknown := set(rows) - set(ROWS):
         raise SystemExit(f"There is no row {min(unknown)}. Choose from {', '.join(ROWS)}.")
+    if "k1-larger-table" in rows and "log2-rows" in options:
+        raise SystemExit("With log2-rows set, k1-larger-table would be k1. Leave that row out.")
     names = [capture.resolve().name for capture in captures]
     planned = [
-        _Job(name if names.count(name) == 1 else f"{name}-{index}", row, capture, seed, _model_options(row))
+        _Job(
+            name if names.count(name) == 1 else f"{name}-{index}", row, capture, seed, steps, _model_options(ROWS[row])
+        )
         for index, (name, capture) in enumerate(zip(names, captures, strict=True))
         for row in rows
         for seed in range(seeds)
         if not brief or row in _REPEATED or index == seed == 0
     ]
-    planned += _interference_jobs(output / "sides", 1 if brief else seeds) if interference else []
+    planned += _interference_jobs(output / "sides", 1 if brief else seeds, steps) if interference else []
     if jobs > 1:
         environ["OMP_NUM_THREADS"] = str(max((cpu_count() or 1) // jobs, 1))
 
     def run(job: _Job) -> tuple[Path, dict[str, float]]:
-        common = "--max-num-iterations", steps, "--machine.seed", job.seed, *shlex.split(options)
+        common = "--max-num-iterations", job.steps, "--machine.seed", job.seed, *shlex.split(options)
         result = commands.scored_run(job.capture, output, f"{job.table}_{job.row}_{job.seed}", *common, *job.options)
         print(f"{job.table}, {job.row}, seed {job.seed}: {result[1]['psnr']:.2f} dB", flush=True)
         return result
@@ -95,8 +101,8 @@ def gain(
         results = list(pool.map(run, planned))
     tables: dict[str, dict[str, list[dict[str, float]]]] = defaultdict(lambda: defaultdict(list))
     for job, (folder, scores) in zip(planned, results, strict=True):
-        state = commands.stored_state(folder)
-        step_ms = 1000 * state["_extra_state"]["seconds_trained"] / steps
+        state = commands.checkpoint_of(folder)
+        step_ms = 1000 * state["pipeline"]["_extra_state"]["seconds_trained"] / job.steps
         tables[job.table][job.row].append(scores | {"step_ms": step_ms, "parameters": _parameters(state)})
     for title, runs in tables.items():
         Console(width=140).print(_table(title, runs))
@@ -104,28 +110,35 @@ def gain(
     print(f"Wrote {output / 'gain.png'}")
 
 
-def _model_options(row: str) -> tuple[str, ...]:
-    return tuple(word for option in ROWS[row].split(", ") for word in f"--pipeline.model.{option}".split())
+def _model_options(listed: str) -> tuple[str, ...]:
+    return tuple(word for option in listed.split(", ") for word in f"--pipeline.model.{option}".split())
 
 
-def _interference_jobs(capture: Path, seeds: int) -> list[_Job]:
-    """Every run is scored on the same views of side A, and has the same table."""
+def _interference_jobs(capture: Path, seeds: int, steps: int) -> list[_Job]:
+    """All are scored on the same views of side A. At half the steps, it alone gets the rays that it gets among both.
+
+    Appearance vectors would tell a single decoder which side it is on, so they are off.
+    """
     if not (capture / "transforms.json").exists():
         write_scene(capture, kind="sides", views=2 * _SIDE_VIEWS)
-    tests = [f"{view:04d}" for view in range(0, _SIDE_VIEWS, 8)]
-    jobs = []
-    for sides, name in (1, "side-a"), (2, "both-sides"):
+    tests, jobs = [f"{view:04d}" for view in range(0, _SIDE_VIEWS, 8)], []
+    for row, sides, own_steps, decoders in (
+        ("side-a-k1", 1, steps, 1),
+        ("side-a-k1-half-steps", 1, steps // 2, 1),
+        ("both-sides-k1", 2, steps, 1),
+        ("both-sides-k2", 2, steps, 2),
+    ):
         trains = [f"{view:04d}" for view in range(sides * _SIDE_VIEWS) if view % 8]
         views = "--pipeline.datamanager.train-views", *trains, "--pipeline.datamanager.test-views", *tests
-        for row in _REPEATED:
-            options = *views, "--pipeline.model.log2-rows", 17, *_model_options(row)
-            jobs += [_Job("interference", f"{name}-{row}", capture, seed, options) for seed in range(seeds)]
+        model = _model_options(f"num-decoders {decoders}, appearance False, log2-rows 17, finest-resolution 1024")
+        jobs += [_Job("interference", row, capture, seed, own_steps, (*views, *model)) for seed in range(seeds)]
     return jobs
 
 
-def _parameters(state: dict[str, Any]) -> int:
-    learned = "field.table", "field.decoders", "field.gate.mlp", "field.switch", "drift"
-    return sum(value.numel() for name, value in state.items() if name.removeprefix("_model.").startswith(learned))
+def _parameters(checkpoint: dict[str, Any]) -> int:
+    """Those that were trained, which are those that an optimiser holds a running mean for."""
+    states = [state for optimizer in checkpoint["optimizers"].values() for state in optimizer["state"].values()]
+    return sum(state.get("exp_avg", state.get("square")).numel() for state in states)
 
 
 def _table(title: str, rows: dict[str, list[dict[str, float]]]) -> Table:
@@ -146,9 +159,9 @@ def _plot(tables: dict[str, dict[str, list[dict[str, float]]]]) -> Figure:
         axes = figure.add_subplot(len(tables), 1, index, xlabel=f"parameters beyond {least:,}", ylabel="PSNR, dB")
         axes.set_title(title, parse_math=False)
         axes.set_xscale("symlog", linthresh=1000)
-        for (row, runs), marker in zip(rows.items(), "osD^v<>PXph*d", strict=False):
+        for (row, runs), marker in zip(rows.items(), cycle("osD^v<>PXph*d"), strict=False):
             scores = [run["psnr"] for run in runs]
-            axes.errorbar(runs[0]["parameters"] - least, np.mean(scores), np.std(scores), fmt=marker, label=row)
+            axes.errorbar(runs[0]["parameters"] - least, np.mean(scores), np.ptp(scores) / 2, fmt=marker, label=row)
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 

@@ -58,7 +58,7 @@ def _measure(captures: tuple[Path, ...], seconds: float, folder: Path) -> Iterat
     configs = [commands.train(path, folder, str(i), "--max-seconds", seconds)[0] for i, path in enumerate(captures)]
     with ThreadPoolExecutor() as pool:  # nothing from here on is timed
         lives = [_life_of_a_run(folder / "procedural", folder, *recipe) for recipe in _LIVES.items()]
-        checks = pool.map(list[Row], (*lives, _sanitizer()))
+        checks = pool.map(list[Row], (*lives, _variants(folder / "procedural", folder), _sanitizer()))
         for capture, (scores, _) in zip(captures, pool.map(commands.evaluate, configs), strict=True):
             yield f"{capture.name} after {seconds:g} s", f"{scores['psnr']:.2f} dB", None
         for rows in checks:
@@ -95,6 +95,19 @@ def _life_of_a_run(capture: Path, folder: Path, method: str, steps: tuple[int, i
         after > before + 1,
     )
     yield f"{method}: the same run on the CPU", f"{on_cpu - after:+.4f} dB", abs(on_cpu - after) <= 0.05
+
+
+def _variants(capture: Path, folder: Path) -> Iterator[Row]:
+    """Each must get through the recording of its graph."""
+    for name, options in {
+        "routing": ("--pipeline.model.routing", "point"),
+        "poses": ("--pipeline.model.camera-optimizer.mode", "SO3xR3"),
+        "big": (),
+    }.items():
+        method = "rad-nerf" if options else "rad-nerf-big"
+        config, _ = commands.train(capture, folder, name, "--max-num-iterations", 300, *options, method=method)
+        psnr = commands.evaluate(config)[0]["psnr"]
+        yield " ".join((method, *options)), f"{psnr:.2f} dB", psnr > 18
 
 
 def _speed(capture: Path, backends: list[BackendName]) -> Iterator[Row]:

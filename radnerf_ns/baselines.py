@@ -5,13 +5,14 @@ import itertools
 import torch
 from torch import Tensor, nn
 
+from radnerf_ns.proximity import shares_by_distance
 from radnerf_ns.rays import Rays
 
 _CLUSTERING_ROUNDS = 50
 
 
 class BlockGate(nn.Module):
-    """Fixed scores, by inverse distance to the centres of K clusters of cameras, to Block-NeRF's fourth power."""
+    """Fixed scores, by nearness to the centres of K clusters of cameras."""
 
     centres: Tensor
 
@@ -31,8 +32,7 @@ class BlockGate(nn.Module):
 
     def forward(self, rays: Rays) -> Tensor:
         """Scores [K, R]."""
-        squared = (rays.origins.detach() - self.centres[:, None]).square().sum(-1)
-        return (-2 * squared.clamp(min=1e-12).log()).softmax(0)  # a camera may stand on a centre
+        return shares_by_distance(rays.origins.detach(), self.centres).T
 
 
 class Switch(nn.Module):

@@ -24,6 +24,11 @@ def is_central(cameras: Cameras) -> bool:
     return set(cameras.camera_type.flatten().tolist()) <= {kind.value for kind in _CENTRAL}
 
 
+def axes_of(c2w: Tensor) -> Tensor:
+    """Where cameras [..., 3, 4] look."""
+    return -c2w[..., 2]
+
+
 def pixel_centres(width: int, height: int, device: torch.device | str) -> Tensor:
     """[height * width, 2], from 0 to 1, row after row."""
     x, y = ((torch.arange(side, device=device) + 0.5) / side for side in (width, height))
@@ -50,7 +55,7 @@ class CameraTable(nn.Module):
         self.register_buffer("lattices", torch.stack([_lattice(nodes, *lens) for lens in distinct.tolist()]))
         self.register_buffer("lenses", lenses)
         self.register_buffer("c2w", cameras.camera_to_worlds[..., :3, :].reshape(-1, 3, 4).float().contiguous())
-        self.register_buffer("axes", -self.c2w[..., 2])
+        self.register_buffer("axes", axes_of(self.c2w))
 
     def cast(self, backend: Backend, views: Tensor, xy: Tensor) -> Rays:
         """`Backend.cast` through these cameras."""

@@ -10,13 +10,14 @@ from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
 from torch import Tensor, nn
 from torch.nn import functional
 
+from radnerf_ns.cameras import axes_of
 from radnerf_ns.field import APPEARANCE
+from radnerf_ns.proximity import shares_by_distance
 from radnerf_ns.rays import Rays
 
-_FALLOFF = 2
-"""A neighbour's share falls as its squared distance to this power."""
-_PAIRS = 2**22
-"""Of cameras, compared at once."""
+_REACH = 4
+"""A move by this many near planes, about the distance to the surfaces, counts as much as a turn by a radian."""
+_CAMERAS_AT_ONCE = 256
 
 
 class Drift(nn.Module):
@@ -29,23 +30,17 @@ class Drift(nn.Module):
         self.register_buffer("c2w", c2w, persistent=False)
         self.appearance = nn.Parameter(c2w.new_zeros(len(c2w), APPEARANCE)) if has_appearance else None
         self.poses = None if poses.mode == "off" else poses.setup(num_cameras=len(c2w), device=c2w.device)
+        self.is_graph_safe = poses.mode != "SE3"  # which copies from the host
 
-    def own(self) -> tuple[Tensor | None, Tensor | None]:
-        """The training views' appearance vectors [V, APPEARANCE] and pose corrections [V, 3, 4]."""
-        return self.appearance, None if self.poses is None else self.poses(slice(None))
-
-    @torch.no_grad()
-    def borrowed(self, positions: Tensor, axes: Tensor, reach: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        """The same for cameras at `positions` [n, 3] that look along `axes`. A move by `reach` counts as a radian."""
-        known = torch.cat([self.c2w[..., 3] / reach, -self.c2w[..., 2]], -1)
-        places = torch.cat([positions / reach, axes], -1).split(_PAIRS // len(known) + 1)
-
-        def blend(values: Tensor) -> Tensor:
-            parts = [_shares(part, known) @ values.flatten(1) for part in places]
-            return torch.cat(parts).unflatten(1, values.shape[1:])
-
-        appearance, corrections = (None if values is None else blend(values) for values in self.own())
-        return appearance, corrections
+    def forward(self, rays: Rays, views: Tensor) -> Rays:
+        """Gives rays of training `views` [R] their own values. A correction acts as it does in nerfstudio."""
+        if self.appearance is not None:
+            rays = replace(rays, appearance=self.appearance.index_select(0, views))
+        if self.poses is not None:
+            turns, shifts = self.poses(views).split(3, -1)
+            directions = (turns * rays.directions[:, None]).sum(-1)
+            rays = replace(rays, origins=rays.origins + shifts[..., 0], directions=directions)
+        return rays
 
     def penalties(self) -> dict[str, Tensor]:
         """nerfstudio's, on the size of the corrections."""
@@ -55,19 +50,24 @@ class Drift(nn.Module):
         self.poses.get_loss_dict(losses)
         return {"pose_loss": losses["camera_opt_regularizer"]}
 
+    @torch.no_grad()
+    def appearance_at(self, position: Tensor | None, axis: Tensor | None, near: Tensor) -> Tensor | None:
+        """[APPEARANCE] for a camera at `position` [3] that looks along `axis`, or for no one camera the mean."""
+        if self.appearance is None:
+            return None
+        if position is None or axis is None:
+            return self.appearance.mean(0)
+        return self._shares(position[None], axis[None], near)[0] @ self.appearance
 
-def with_drift(rays: Rays, views: Tensor, appearance: Tensor | None, corrections: Tensor | None) -> Rays:
-    """Gives each ray the values of its view in `views` [R]. A correction acts as it does in nerfstudio."""
-    if appearance is not None:
-        rays = replace(rays, appearance=appearance.index_select(0, views))
-    if corrections is not None:
-        rotations, shifts = corrections.index_select(0, views).split(3, -1)
-        directions = functional.normalize((rotations * rays.directions[:, None]).sum(-1))
-        rays = replace(rays, origins=rays.origins + shifts[..., 0], directions=directions)
-    return rays
+    @torch.no_grad()
+    def refined(self, c2w: Tensor, near: Tensor) -> Tensor:
+        """The capture's poses [n, 3, 4] with the camera optimiser's corrections."""
+        assert self.poses is not None
+        own = self.poses.get_correction_matrices().flatten(1)
+        parts = [self._shares(part[..., 3], axes_of(part), near) @ own for part in c2w.split(_CAMERAS_AT_ONCE)]
+        turns, shifts = torch.cat(parts).view(-1, 3, 4).split(3, -1)
+        return torch.cat([functional.normalize(turns @ c2w[..., :3], dim=1), c2w[..., 3:] + shifts], -1)
 
-
-def _shares(places: Tensor, known: Tensor) -> Tensor:
-    # The floor gives a training view its own values, and not 0 / 0.
-    distances = torch.cdist(places, known, compute_mode="donot_use_mm_for_euclid_dist").clamp(min=1e-6)
-    return (-2 * _FALLOFF * distances.log()).softmax(-1)
+    def _shares(self, positions: Tensor, axes: Tensor, near: Tensor) -> Tensor:
+        known = torch.cat([self.c2w[..., 3] / (_REACH * near), axes_of(self.c2w)], -1)
+        return shares_by_distance(torch.cat([positions / (_REACH * near), axes], -1), known)

@@ -93,13 +93,13 @@ class Field(nn.Module):
             levels=LEVELS, log2_rows=config.log2_rows, coarsest=COARSEST, finest=config.finest_resolution
         )
         self.table = nn.Parameter(table_zeros(self.layout.rows, torch.device("cpu")).uniform_(-1e-4, 1e-4))
-        self.count = 1 if config.routing == "point" else config.num_decoders
-        """Of the decoders that are rendered."""
-        self.decoders = nn.ParameterDict(_initial_decoders(config, self.count)._asdict())
+        self.decoder_count = 1 if config.routing == "point" else config.num_decoders
+        """Of those that are rendered."""
+        self.decoders = nn.ParameterDict(_initial_decoders(config, self.decoder_count)._asdict())
         self.gate: Gate | BlockGate = (
-            BlockGate(self.count)
+            BlockGate(self.decoder_count)
             if config.routing == "block"
-            else Gate(config.gate, self.count, by_image=config.routing == "image")
+            else Gate(config.gate, self.decoder_count, by_image=config.routing == "image")
         )
         self.switch = (
             Switch(config.num_decoders, LEVELS * FEATURES, config.hidden_width) if config.routing == "point" else None
@@ -129,7 +129,7 @@ class Field(nn.Module):
         cutoff: Tensor | float = CUTOFF,  # [R]
         fused_only: bool = False,  # skip whatever the gate keeps out of `fused`
     ) -> Rendering:
-        scores = self.gate(rays) if self.count > 1 else torch.ones_like(rays.origins[None, :, 0])
+        scores = self.gate(rays) if self.decoder_count > 1 else torch.ones_like(rays.origins[None, :, 0])
         cutoffs = cutoff / scores if fused_only else torch.zeros_like(scores).add_(cutoff)
         samples, points = self._sample(rays, None if noise is None else noise[0])
         features, expert_loads = self._features(points.view(-1, 3), self.table, None if noise is None else noise[1:])
@@ -174,7 +174,9 @@ class Field(nn.Module):
     def _decoders(self) -> Decoders:
         """A layer that all share is stored once."""
         layers = Decoders(**self.decoders)
-        return Decoders(*(layer if len(layer) == self.count else layer.repeat(self.count, 1, 1) for layer in layers))
+        return Decoders(
+            *(layer if len(layer) == self.decoder_count else layer.repeat(self.decoder_count, 1, 1) for layer in layers)
+        )
 
     def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
         """How far [R, 1] each ray goes in `rendered` [R, CHANNELS]. An empty ray ends past the box."""

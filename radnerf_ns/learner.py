@@ -11,7 +11,7 @@ from torch import Tensor
 from radnerf_ns.bounds import BLANK_TOLERANCE
 from radnerf_ns.cameras import CameraTable
 from radnerf_ns.common import ranks
-from radnerf_ns.drift import Drift, with_drift
+from radnerf_ns.drift import Drift
 from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.graph import ReplayedStep
 from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
@@ -109,7 +109,7 @@ class Learner:
         # All that changes between steps, in tensors that a recorded graph can read.
         self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
         self._noise = self._rates.new_zeros(3 + field.noise_rows, self._all_rays)
-        is_replayed = field.backend.is_graph_safe and ranks.count() == 1
+        is_replayed = field.backend.is_graph_safe and drift.is_graph_safe and ranks.count() == 1
         self._update_step = ReplayedStep(self._update) if is_replayed else self._update
 
     def step(self, step: int, progress: float) -> dict[str, Tensor]:
@@ -133,7 +133,7 @@ class Learner:
 
     def _backward(self) -> tuple[Rendering, dict[str, Tensor]]:
         views, xy, rgba = self.pixels((self._first_pick + self._strides) % len(self.pixels))
-        rays = with_drift(self.cameras.cast(self.field.backend, views, xy), views, *self.drift.own())
+        rays = self.drift(self.cameras.cast(self.field.backend, views, xy), views)
         noise = self._noise[:, self._own]
         rendering = self.field(rays, noise=noise[3:], cutoff=self._cutoffs)
         # A background that keeps changing can only be matched by getting the opacity right.

@@ -1,8 +1,9 @@
 """Rad-NeRF as nerfstudio's commands see it."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, cast
 
 import torch
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
@@ -12,22 +13,21 @@ from nerfstudio.data.scene_box import OrientedBox
 from nerfstudio.model_components import renderers
 from nerfstudio.models.base_model import Model, ModelConfig
 from torch import Tensor
+from torch.nn import functional
 from tyro.conf import Suppress
 
-from radnerf_ns.cameras import CameraTable, is_central, pixel_centres
+from radnerf_ns.cameras import CameraTable, axes_of, is_central, pixel_centres
 from radnerf_ns.common.metrics import scores_and_pictures
-from radnerf_ns.drift import Drift, with_drift
+from radnerf_ns.drift import Drift
 from radnerf_ns.field import Field, FieldConfig
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.learner import LearningConfig
 from radnerf_ns.losses import colour_loss
 from radnerf_ns.outputs import render_outputs
-from radnerf_ns.rays import Rays, cameras_from_rays
+from radnerf_ns.rays import Rays
 
 _CHUNK_SAMPLES = {"cpu": 2**17, "cuda": 2**22}
 """Samples rendered at once. On a CPU their features should stay in the cache."""
-_REACH = 4
-"""The typical distance to a surface, in near planes."""
 
 
 @dataclass
@@ -40,7 +40,7 @@ class RadNerfModelConfig(FieldConfig, ModelConfig):
     learning: LearningConfig = field(default_factory=LearningConfig)
     camera_optimizer: CameraOptimizerConfig = field(default_factory=CameraOptimizerConfig)
     """nerfstudio's. With mode SO3xR3 or SE3 it refines the training poses."""
-    enlarge: int = 1
+    enlarge: Literal[1, 2, 4, 8] = 1
     """Multiplies the table's size and the run's length, where those are chosen for you."""
     eval_num_rays_per_chunk: int | None = None  # type: ignore[assignment]
     """Rays rendered at once. Follows the device."""
@@ -60,8 +60,6 @@ class RadNerfModel(Model):
     drift: Drift
     fused_only = False
     """Render just `rgb`, `depth`, `accumulation` and `gate`, and skip what the gate keeps out of them."""
-    is_learning = False
-    """If so outputs are computed at once, since the viewer reads them after it has let training go on."""
     on_scored: Callable[[int, dict[str, float], Tensor], None] | None = None
     """Is told each test view's index, scores and depth. nerfstudio keeps only the scores' means."""
 
@@ -82,41 +80,59 @@ class RadNerfModel(Model):
         return {"field": list(self.parameters())}
 
     def get_outputs(self, ray_bundle: RayBundle) -> dict[str, Tensor]:  # type: ignore[override]
-        bundle = ray_bundle.flatten().to(self.device)
-        origins, directions = bundle.origins.float().contiguous(), bundle.directions.float().contiguous()
-        crop = None if bundle.nears is None or bundle.fars is None else torch.cat([bundle.nears, bundle.fars], -1)
-        positions, axes, views = cameras_from_rays(origins, directions)
-        rays, drift = Rays(origins, directions, axes[views], crop=crop), self._borrow_drift(positions, axes)
-        return self._render(
-            lambda chunk: with_drift(rays[chunk], views[chunk], *drift), ray_bundle.shape, ray_bundle.origins.device
+        """Rays from one origin count as a camera's. Others, as in an export, share the mean appearance."""
+        origins, directions = (x.reshape(-1, 3).to(self.device) for x in (ray_bundle.origins, ray_bundle.directions))
+        if (origins != origins[0]).any():
+            return self._render_bundle(ray_bundle, None, None)
+        return self._render_bundle(
+            ray_bundle, origins[0].float(), functional.normalize(directions.sum(0), dim=0).float()
         )
 
     def get_outputs_for_camera_ray_bundle(self, camera_ray_bundle: RayBundle) -> dict[str, Tensor]:
         return self.get_outputs(camera_ray_bundle)
 
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
+        c2w = camera.camera_to_worlds[..., :3, :].reshape(3, 4).to(self.device, torch.float32)
         if obb_box is not None or not is_central(camera):
             rays = camera.generate_rays(0, keep_shape=True, obb_box=obb_box)
             if rays.nears is not None and rays.fars is not None:  # nothing was learned inside the near plane
                 rays.nears, rays.fars = (x.clamp(min=float(self.field.near)) for x in (rays.nears, rays.fars))
-            return self.get_outputs(rays)
+            return self._render_bundle(rays, c2w[:, 3], axes_of(c2w))
         table = CameraTable(camera).to(self.device)
         height, width = int(camera.height.flatten()[0]), int(camera.width.flatten()[0])
         xy = pixel_centres(width, height, self.device)
         views = torch.zeros(len(xy), dtype=torch.long, device=self.device)
-        drift = self._borrow_drift(table.c2w[..., 3], table.axes)
 
         def cast_rays(chunk: slice) -> Rays:
-            return with_drift(table.cast(self.field.backend, views[chunk], xy[chunk]), views[chunk], *drift)
+            return table.cast(self.field.backend, views[chunk], xy[chunk])
 
-        return self._render(cast_rays, (height, width), camera.device)
+        return self._render(cast_rays, c2w[:, 3], axes_of(c2w), (height, width), camera.device)
 
-    def _borrow_drift(self, positions: Tensor, axes: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        return self.drift.borrowed(positions, axes, _REACH * self.field.near)
+    def _render_bundle(self, bundle: RayBundle, position: Tensor | None, axis: Tensor | None) -> dict[str, Tensor]:
+        given = bundle.origins, bundle.directions, bundle.nears, bundle.fars
+        origins, directions, nears, fars = (x if x is None else x.reshape(-1, x.shape[-1]) for x in given)
+
+        def slice_rays(chunk: slice) -> Rays:
+            start, way = (x[chunk].to(self.device, torch.float32).contiguous() for x in (origins, directions))
+            crop = None if nears is None or fars is None else torch.cat([nears[chunk], fars[chunk]], -1).to(start)
+            return Rays(start, way, way if axis is None else axis.expand_as(way), crop=crop)
+
+        return self._render(slice_rays, position, axis, bundle.shape, bundle.origins.device)
 
     def _render(
-        self, rays_of: Callable[[slice], Rays], shape: tuple[int, ...], device: torch.device | str
+        self,
+        bare_rays: Callable[[slice], Rays],
+        position: Tensor | None,
+        axis: Tensor | None,
+        shape: tuple[int, ...],
+        device: torch.device | str,
     ) -> dict[str, Tensor]:
+        appearance = self.drift.appearance_at(position, axis, self.field.near)
+
+        def rays_of(chunk: slice) -> Rays:
+            rays = bare_rays(chunk)
+            return rays if appearance is None else replace(rays, appearance=appearance.expand(len(rays.origins), -1))
+
         override = renderers.BACKGROUND_COLOR_OVERRIDE  # the viewer's and ns-render's colour behind a crop
         background = self.field.ground if override is None else override.to(self.device)
         samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
@@ -124,7 +140,9 @@ class RadNerfModel(Model):
         outputs = render_outputs(
             self.field, rays_of, shape, chunk=size, background=background, device=device, fused_only=self.fused_only
         )
-        return dict(outputs) if self.is_learning else cast(dict[str, Tensor], outputs)
+        # The viewer's threads read outputs only after they have let go of the model, and have timed the frame.
+        is_main = threading.current_thread() is threading.main_thread()
+        return cast(dict[str, Tensor], outputs) if is_main else dict(outputs)
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         """The colour with the ground taken out again, and the accumulation as alpha."""

@@ -27,6 +27,9 @@ class Outputs(UserDict[str, Any]):
             self.data[name] = self.data[name]()
         return self.data[name]
 
+    def __repr__(self) -> str:
+        return repr(list(self))  # which nerfstudio prints for a name that is not there
+
 
 @cache
 def decoder_colours(count: int) -> Tensor:
@@ -90,10 +93,15 @@ def render_outputs(
     fused_only: bool,
 ) -> Outputs:
     """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
-    count, empty, own = math.prod(shape), field.table.new_empty, 0 if fused_only else field.count
+    count, empty, own = math.prod(shape), field.table.new_empty, 0 if fused_only else field.decoder_count
     # Made beforehand: results kept from each chunk would pin down the heap, and the next would fault in new pages.
     whole = _Rendered(
-        field, background, empty(count, 3), empty(count, 3), empty(field.count, count), empty(1 + own, count, CHANNELS)
+        field,
+        background,
+        empty(count, 3),
+        empty(count, 3),
+        empty(field.decoder_count, count),
+        empty(1 + own, count, CHANNELS),
     )
     for part in _slices(count, chunk):
         rendering = field(rays := rays_of(part), fused_only=fused_only)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from nerfstudio.cameras.cameras import Cameras
 
+from radnerf_ns.cameras import axes_of
 from radnerf_ns.common.panel import Panel
 from radnerf_ns.model import RadNerfModel
 from radnerf_ns.outputs import decoder_colours
@@ -17,7 +18,7 @@ class GatePanel(Panel):
         self._model, self._c2w = model, cameras.camera_to_worlds[:: len(cameras) // _MAX_CAMERAS + 1]
 
     def install(self) -> None:
-        self._colours = (255 * decoder_colours(self._model.field.count)).byte().numpy()
+        self._colours = (255 * decoder_colours(self._model.field.decoder_count)).byte().numpy()
         with self.viser_server.gui.add_folder("Gate"):
             self.add_legend([f"decoder {k}" for k in range(len(self._colours))], self._colours)
             self._is_tinting = self.viser_server.gui.add_checkbox("Tint cameras", True)
@@ -25,7 +26,7 @@ class GatePanel(Panel):
     @torch.no_grad()
     def refresh(self) -> None:
         c2w = self._c2w.to(self._model.device)
-        central_rays = Rays(c2w[..., 3], -c2w[..., 2], -c2w[..., 2])
+        central_rays = Rays(c2w[..., 3], axes_of(c2w), axes_of(c2w))
         favoured = self._model.field.gate(central_rays).argmax(0).tolist() if self._is_tinting.value else []
         poses = self._c2w.cpu().numpy() * np.array([1, -1, -1, 1])
         colours = {view: tuple(self._colours[k].tolist()) for view, k in enumerate(favoured)}

@@ -23,8 +23,6 @@ from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.panel import GatePanel
 from radnerf_ns.survey import Survey, survey_capture
 
-_APPEARANCE_WEIGHTS = "_model.drift.appearance"
-
 
 @dataclass
 class RadNerfDataManagerConfig(CaptureDataManagerConfig):
@@ -49,6 +47,9 @@ class RadNerfPipeline(SteppingPipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        splits = self.datamanager.train_dataset, self.datamanager.eval_dataset
+        self._train_poses, self._test_poses = (split.cameras.camera_to_worlds.cpu() for split in splits)
+        """As the capture gives them."""
         self.panel = GatePanel(self.model, self.datamanager.train_dataset.cameras)
 
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
@@ -56,8 +57,7 @@ class RadNerfPipeline(SteppingPipeline):
         _check_ranges(self.config)
         survey = survey_capture(self.datamanager.train_dataset)
         budget = self._choose_sizes(survey, asked)
-        self.model.build(model.backend, self._train_poses())
-        self.model.is_learning = True
+        self.model.build(model.backend, self._train_poses)
         self.model.field.place(survey.bounds, survey.cameras.c2w[..., 3], survey.ground)
         assert data.train_num_rays_per_batch
         pixels, cameras = survey.pixels.to(self.device), survey.cameras.to(self.device)
@@ -85,14 +85,17 @@ class RadNerfPipeline(SteppingPipeline):
         model, data, on_gpu = self.config.model, self.config.datamanager, self.device.type == "cuda"
         rays = sizing.planned_rays(asked, len(survey.pixels), data.train_num_rays_per_batch, on_gpu=on_gpu)
         rays *= model.enlarge if asked is None else 1
-        data.train_num_rays_per_batch = data.train_num_rays_per_batch or sizing.batch_rays(rays, on_gpu=on_gpu)
+        batch, samples = sizing.batch_rays(rays, on_gpu=on_gpu), sizing.samples_per_ray(rays, on_gpu=on_gpu)
+        side = sizing.sampler_resolution(rays)
+        if "sizes" in self.resumed and self.resumed["budget"] == asked:  # a step count alone does not give them back
+            batch, samples, side = self.resumed["sizes"]
+        data.train_num_rays_per_batch = data.train_num_rays_per_batch or batch
         self.datamanager.train_pixel_sampler.set_num_rays_per_batch(data.train_num_rays_per_batch)
-        model.num_samples = model.num_samples or sizing.samples_per_ray(rays, on_gpu=on_gpu)
-        model.sampler_resolution = model.sampler_resolution or sizing.sampler_resolution(rays)
+        model.num_samples, model.sampler_resolution = model.num_samples or samples, model.sampler_resolution or side
         model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels)) + int(math.log2(model.enlarge))
         model.finest_resolution = model.finest_resolution or sizing.finest_resolution(survey.bounds, survey.pixel_angle)
         if model.appearance is None:
-            model.appearance = not self.resumed_names or _APPEARANCE_WEIGHTS in self.resumed_names
+            model.appearance = self.resumed.get("appearance", not self.resumed)
         model.background = model.background or survey.background
         return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
 
@@ -108,6 +111,7 @@ class RadNerfPipeline(SteppingPipeline):
         self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
     ) -> dict[str, float]:
         """Depth is scored too, where the capture has it. `ns-eval` gives no step, and also gets each image's scores."""
+        self._refine_cameras()
         data, model, scored = self.datamanager, self.model, {}
 
         def keep(view: int, scores: dict[str, float], depth: Tensor) -> None:
@@ -125,20 +129,36 @@ class RadNerfPipeline(SteppingPipeline):
         each = {f"images/{names[view]}/{key}": value for view, row in scored.items() for key, value in row.items()}
         return means | (each if step is None else {})
 
-    def _train_poses(self) -> Tensor:
-        return self.datamanager.train_dataset.cameras.camera_to_worlds.cpu()
+    def eval(self) -> "RadNerfPipeline":
+        self._refine_cameras()
+        return super().eval()
+
+    def _refine_cameras(self) -> None:
+        """The camera optimiser moves the capture's cameras, so that the model can render any camera as it is given."""
+        model = self.model
+        if hasattr(model, "drift") and model.drift.poses is not None:
+            given = self._train_poses, self._test_poses
+            self.datamanager.move_cameras(
+                *(model.drift.refined(x.to(self.device), model.field.near).cpu() for x in given)
+            )
 
     def get_extra_state(self) -> dict[str, Any]:
-        return super().get_extra_state() | {"train_poses": self._train_poses()}
+        model, batch = self.config.model, self.config.datamanager.train_num_rays_per_batch
+        return super().get_extra_state() | {
+            "train_poses": self._train_poses,
+            "appearance": bool(model.appearance),
+            "sizes": (batch, model.num_samples, model.sampler_resolution),
+        }
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         if (stored := loaded_state.get("_extra_state", {}).get("train_poses")) is not None:
-            _check_same_capture(stored, self._train_poses(), self.datamanager.get_datapath())
+            _check_same_capture(stored, self._train_poses, self.datamanager.get_datapath())
         if not hasattr(self.model, "field"):
-            self.model.build(backend_for(self.config.model.backend, self.device), self._train_poses())
+            self.model.build(backend_for(self.config.model.backend, self.device), self._train_poses)
             with CONSOLE.status(COMPILING):
                 self.model.warm_up()
         super().load_pipeline(loaded_state, step)
+        self._refine_cameras()
 
 
 def _check_same_capture(stored: Tensor, poses: Tensor, path: Path) -> None:
@@ -159,7 +179,6 @@ def _check_ranges(config: RadNerfPipelineConfig) -> None:
     model, learning = config.model, config.model.learning
     ranges = {
         "model.num-decoders": (model.num_decoders, 1, 16),
-        "model.enlarge": (model.enlarge, 1, 8),
         "model.num-samples": (model.num_samples, 2, 256),
         "model.sampler-resolution": (model.sampler_resolution, 16, 512),
         "model.log2-rows": (model.log2_rows, 10, 24),

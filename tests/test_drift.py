@@ -8,11 +8,13 @@ import pytest
 import torch
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
 from nerfstudio.cameras.rays import RayBundle
+from nerfstudio.exporter.exporter_utils import collect_camera_poses
+from nerfstudio.utils.eval_utils import eval_setup
 from PIL import Image
 from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
-from radnerf_ns.drift import Drift, with_drift
+from radnerf_ns.drift import Drift
 from radnerf_ns.rays import Rays
 
 pytestmark = pytest.mark.usefixtures("without_lpips")
@@ -31,18 +33,21 @@ def drift():
 
 
 def test_a_camera_takes_its_own_values_or_its_neighbours(drift):
-    positions = torch.tensor([[1.0, 0, 0], [35, 0, 0]])
-    borrowed = drift.borrowed(positions, torch.tensor([[0.0, 0, -1]] * 2), torch.tensor(1.0))
-    for found, own in zip(borrowed, drift.own(), strict=True):
-        assert torch.allclose(found, torch.stack([own[1], (own[3] + own[4]) / 2]), atol=1e-3)
+    axis, near, own = torch.tensor([0.0, 0, -1]), torch.tensor(0.25), drift.appearance
+    for x, expected in (1.0, own[1]), (35.0, (own[3] + own[4]) / 2):
+        assert torch.allclose(drift.appearance_at(torch.tensor([x, 0, 0]), axis, near), expected, atol=1e-3)
+    assert torch.allclose(drift.appearance_at(None, None, near), own.mean(0))
 
 
 def test_a_correction_moves_rays_as_nerfstudio_does(drift):
     rays, views = Rays(torch.randn(7, 3), functional.normalize(torch.randn(7, 3))), torch.randint(5, [7])
     bundle = RayBundle(rays.origins, rays.directions, torch.ones(7, 1), views[:, None])
     drift.poses.apply_to_raybundle(bundle)
-    moved = with_drift(rays, views, *drift.own())
+    moved = drift(rays, views)
     torch.testing.assert_close((moved.origins, moved.directions), (bundle.origins, bundle.directions))
+    refined = drift.refined(drift.c2w, torch.tensor(0.25))[views]
+    torch.testing.assert_close((refined[..., :3] @ rays.directions[..., None])[..., 0], bundle.directions)
+    torch.testing.assert_close(refined[..., 3] - drift.c2w[views, :, 3], bundle.origins - rays.origins)
 
 
 def test_appearance_follows_a_drifting_exposure_into_the_test_views(make_trainer, capture, tmp_path):
@@ -69,6 +74,20 @@ def test_the_camera_optimiser_turns_a_wrong_pose_back(make_trainer, capture, tmp
     turns = trainer.pipeline.model.drift.poses.pose_adjustment[:, 5].detach()
     turns = turns - turns.median()  # the whole scene is free to turn
     assert turns[3] < -0.5 * error and turns.abs().median() < 0.1 * error  # view 0 is a test view
+
+    pipeline = eval_setup(trainer.base_dir / "config.yml")[1]
+    exported = [np.array(frame["transform"]) for frame in collect_camera_poses(pipeline)[0]]
+    given = pipeline.get_extra_state()["train_poses"].numpy()
+    moved = [
+        Rotation.from_matrix(new[:, :3] @ old[:, :3].T).as_rotvec() for new, old in zip(exported, given, strict=True)
+    ]
+    assert np.allclose(moved, trainer.pipeline.model.drift.poses.pose_adjustment[:, 3:].detach(), atol=1e-4)
+    scores = [each.get_average_eval_image_metrics()["psnr"] for each in (pipeline, trainer.pipeline)]
+    pipeline.datamanager.move_cameras(pipeline._train_poses, pipeline._test_poses)
+    camera, batch = pipeline.datamanager.eval_dataloader.get_camera(0)
+    unrefined = -10 * (pipeline.model.get_outputs_for_camera(camera)["rgb"] - batch["image"]).square().mean().log10()
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+    assert pipeline.get_average_eval_image_metrics()["images/0000.png/psnr"] > unrefined + 0.05
 
 
 def test_both_back_ends_give_the_same_gradients_of_appearance_and_poses(make_trainer, capture):

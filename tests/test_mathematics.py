@@ -14,6 +14,7 @@ from radnerf_ns.contraction import FAR, contract, t_from_u, u_from_t
 from radnerf_ns.gate import Gate, GateConfig
 from radnerf_ns.kernels import load_backend
 from radnerf_ns.pixels import golden_stride
+from radnerf_ns.rays import Rays
 from radnerf_ns.sampler import GridSampler
 
 
@@ -85,14 +86,14 @@ def test_the_gate_does_not_depend_on_the_captures_origin_or_unit():
         torch.manual_seed(0)
         gate = Gate(GateConfig(), 3)
         gate.fit_cameras(positions)
-        scores.append(gate(positions, directions))
+        scores.append(gate(Rays(positions, directions)))
     assert torch.allclose(*scores, atol=1e-3) and torch.allclose(scores[0].sum(0), torch.ones(20))
 
 
 def test_the_gate_takes_cameras_that_share_one_place():
     gate = Gate(GateConfig(), 2)
     gate.fit_cameras(torch.ones(5, 3))
-    assert gate(torch.ones(4, 3), normalize(torch.randn(4, 3))).isfinite().all()
+    assert gate(Rays(torch.ones(4, 3), normalize(torch.randn(4, 3)))).isfinite().all()
 
 
 def test_the_published_gate_is_reachable():

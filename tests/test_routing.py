@@ -6,12 +6,11 @@ import pytest
 import torch
 from conftest import RAYS, set_up
 from nerfstudio.utils.eval_utils import eval_setup
-from torch.nn import functional
 
 from benchmarks import commands, gain
 from radnerf_ns.baselines import BlockGate, Switch
 from radnerf_ns.methods import rad_nerf, rad_nerf_big
-from radnerf_ns.rays import Rays, cameras_from_rays
+from radnerf_ns.rays import Rays
 
 pytestmark = pytest.mark.usefixtures("without_lpips")
 
@@ -32,7 +31,7 @@ def test_each_routing_learns_and_opens_again(make_trainer, capture, routing):
     camera = pipeline.datamanager.eval_dataset.cameras[:1]
     outputs = pipeline.model.get_outputs_for_camera(camera)
     assert all(values.isfinite().all() for values in outputs.values())
-    assert outputs["gate_0"].std() < 1e-5  # none of them divides an image's rays
+    assert ("gate_1" in outputs) == (routing != "point") and outputs["gate_0"].std() < 1e-5
     assert torch.allclose(pipeline.model(camera.generate_rays(0))["gate_0"], outputs["gate_0"], atol=1e-3)
     if routing == "block":
         assert outputs["depth_0"].equal(outputs["depth_1"]) and not outputs["rgb_0"].equal(outputs["rgb_1"])
@@ -56,14 +55,6 @@ def test_a_sample_goes_through_one_expert_as_often_as_its_score_says():
     assert sorted(counts.tolist()) == pytest.approx(sorted(loads.tolist()), abs=120)
     switch(features, None)[0].sum().backward()
     assert (switch.layers[0].grad.abs().sum((1, 2)) > 0).tolist() == (loads == loads.max()).tolist()
-
-
-def test_rays_from_one_origin_are_one_cameras():
-    origins = torch.tensor([[0.0, 0, 0]] * 2 + [[1.0, 0, 0]])
-    directions = functional.normalize(torch.tensor([[1.0, 0, 1], [-1, 0, 1], [0, 1, 0]]))
-    positions, axes, views = cameras_from_rays(origins, directions)
-    assert (positions.tolist(), views.tolist()) == ([[0, 0, 0], [1, 0, 0]], [0, 0, 1])
-    assert axes.tolist() == [[0, 0, 1], [0, 1, 0]]
 
 
 def test_the_big_recipe_doubles_the_table_and_the_run(capture, tmp_path):
@@ -92,7 +83,17 @@ def test_the_comparison_tabulates_and_plots_what_was_scored(capture, tmp_path, c
     model = eval_setup(run / "config.yml")[1].model
     assert (model.config.num_decoders, model.config.hidden_width) == (1, 64)
     assert f"{json.loads((run / 'scores.json').read_text())['psnr']:.2f}" in row
-    assert f"{sum(weight.numel() for weight in model.parameters()):,}" in row
+    assert f"{sum(weight.numel() for name, weight in model.named_parameters() if 'gate' not in name):,}" in row
     assert (tmp_path / "gain.png").stat().st_size > 5000
     with pytest.raises(SystemExit, match="other options"):
         commands.scored_run(capture, tmp_path, "scene_k1-wider_0", "--max-num-iterations", 11)
+
+
+def test_the_interference_runs_share_their_test_views_and_train_on_none(tmp_path):
+    (tmp_path / "transforms.json").touch()
+    sides = {}
+    for job in gain._interference_jobs(tmp_path, 1, 100):
+        trains, tests = (words.split()[1:] for words in " ".join(job.options).split("--")[1:3])
+        assert tests == ["0000", "0008", "0016", "0024", "0032", "0040"] and not set(tests) & set(trains)
+        sides[job.row] = len(trains), job.steps
+    assert list(sides.values()) == [(42, 100), (42, 50), (84, 100), (84, 100)]

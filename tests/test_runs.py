@@ -81,6 +81,15 @@ def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture,
     )
 
 
+def test_a_run_of_the_default_length_resumes_with_its_own_sizes(make_trainer, capture):
+    automatic = {"pipeline.datamanager.train_num_rays_per_batch": None}
+    first = make_trainer(capture, None, automatic)
+    first.save_checkpoint(-1)
+    resumed = make_trainer(capture, None, {**automatic, "load_dir": first.base_dir})
+    assert resumed.budget == first.budget
+    assert resumed.pipeline.get_extra_state()["sizes"] == first.pipeline.get_extra_state()["sizes"] == (2048, 24, 256)
+
+
 def test_a_run_resumes_with_a_finer_sampler(make_trainer, capture, trained):
     resumed = make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.sampler_resolution": 256})
     assert torch.equal(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -75,15 +76,18 @@ def test_a_bad_depth_map_costs_only_its_own_scores(make_trainer, capture, tmp_pa
 
 
 def test_outputs_are_computed_when_read_and_are_the_same(trained, monkeypatch):
-    camera, _, expected = first_test_view(trained)
-    model, calls = trained.pipeline.model, []
+    camera, _, outputs = first_test_view(trained)
+    model, expected, calls = trained.pipeline.model, dict(outputs), []
     normals = model.field.normals
-    monkeypatch.setattr(model, "is_learning", False)
     monkeypatch.setattr(model.field, "normals", lambda *arguments: calls.append(1) or normals(*arguments))
     monkeypatch.setattr(model.config, "eval_num_rays_per_chunk", 101)
     outputs = model.get_outputs_for_camera(camera)
     assert outputs["rgb"].shape == (72, 96, 3) and "normals" in outputs and not calls
     assert all((outputs[name] - values).abs().mean() < 1e-3 for name, values in expected.items()) and calls
+    calls.clear()
+    with ThreadPoolExecutor() as viewer:
+        viewer.submit(model.get_outputs_for_camera, camera).result()
+    assert calls
 
 
 def test_outputs_suit_nerfstudios_colour_maps(trained):

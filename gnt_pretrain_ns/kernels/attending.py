@@ -10,8 +10,9 @@ from numba import prange
 
 from gnt_pretrain_ns.kernels.dropping import keep_factors
 from gnt_pretrain_ns.kernels.reference import UNSEEN_LOGIT, Folded
+from radnerf_ns.common.cpu.jit import inline, kernel, serial, share
 from radnerf_ns.common.cpu.matmul import add_outer, aligned_zeros, linear, linear_through_relu
-from radnerf_ns.common.cpu.simd import LANES, exp, if_above, inline, kernel, load, maximum, serial, share, store, zeros
+from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, maximum, store, zeros
 
 _SAMPLES = 8
 

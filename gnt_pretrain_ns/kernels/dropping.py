@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from radnerf_ns.common.cpu.simd import LANES, if_above, inline, iota, kernel, load, share, store, to_float, to_int
+from radnerf_ns.common.cpu.jit import inline, kernel, share
+from radnerf_ns.common.cpu.simd import LANES, if_above, iota, load, store, to_float, to_int
 
 _BITS = 24
 

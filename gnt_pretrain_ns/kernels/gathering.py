@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from radnerf_ns.common.cpu.simd import LANES, inline, kernel, load, maximum, share, store, zeros
+from radnerf_ns.common.cpu.jit import inline, kernel, share
+from radnerf_ns.common.cpu.simd import LANES, load, maximum, store, zeros
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 

@@ -117,6 +117,15 @@ class CaptureDataManager(VanillaDataManager):
         """Test views at random."""
         return RandIndicesEvalDataloader(self._test_views(), device=self.device)
 
+    def move_cameras(self, train_c2w: Tensor, eval_c2w: Tensor) -> None:
+        """Gives both splits new poses, for every command that reads them from here."""
+        self.train_dataset.move_cameras(train_c2w)
+        self.eval_dataset.move_cameras(eval_c2w)
+        for loader in "fixed_indices_eval_dataloader", "eval_dataloader":
+            vars(self).pop(loader, None)
+        self.setup_train()
+        self.setup_eval()
+
     def _test_views(self) -> CaptureDataset:
         if not len(self.eval_dataset):
             raise InputError(

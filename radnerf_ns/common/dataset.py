@@ -54,6 +54,10 @@ class CaptureDataset(InputDataset):
             raise InputError(f"{self.image_filenames[0].parent}: the masks are all black. White marks what to use.")
         return views
 
+    def move_cameras(self, c2w: torch.Tensor) -> None:
+        """nerfstudio keeps two copies of them."""
+        self.cameras.camera_to_worlds = self._dataparser_outputs.cameras.camera_to_worlds = c2w
+
     def depth_map(self, index: int) -> Path | None:
         """Only our own parser finds any. It also leaves their `legend`, and the run's `scale`, in `metadata`."""
         return self.metadata["depth_maps"][index] if "depth_maps" in self.metadata else None

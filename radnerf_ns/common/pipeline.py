@@ -34,8 +34,8 @@ class SteppingPipeline(VanillaPipeline):
     datamanager: CaptureDataManager
     seconds_trained = 0.0
     rays_trained = 0
-    resumed_names: tuple[str, ...] = ()
-    """The keys of the state dict that training is about to resume from."""
+    resumed: Mapping[str, Any] = {}
+    """The extra state and the `budget` of the checkpoint that training is about to resume from."""
 
     @abstractmethod
     def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:

@@ -68,7 +68,7 @@ class BudgetTrainerConfig(TrainerConfig):
     log_gradients: Suppress[bool] = False
     load_scheduler: Suppress[bool] = False
 
-    _is_training, _history, _resumed_names = False, (), ()
+    _is_training, _history, _resumed = False, (), None
 
     def get_base_dir(self) -> Path:
         return self.run_dir or super().get_base_dir()
@@ -141,7 +141,7 @@ class BudgetTrainerConfig(TrainerConfig):
         if path is not None:
             stored = checkpoints.read_checkpoint(path)
             budget, self._history = stored.get("budget"), stored.get("history", ())
-            self._resumed_names = tuple(stored.get("pipeline", ()))
+            self._resumed = stored.get("pipeline", {}).get("_extra_state", {}) | {"budget": budget and Budget(**budget)}
             if budget and (self.max_num_iterations, self.max_seconds) == (None, None):
                 self.max_num_iterations, self.max_seconds = budget["steps"], budget["seconds"]
 
@@ -185,7 +185,7 @@ class BudgetTrainer(Trainer):
     def setup_optimizers(self) -> Optimizers:
         limits = self.config.max_num_iterations, self.config.max_seconds
         asked = None if limits == (None, None) else Budget(*limits)
-        optimizers, self.pipeline.resumed_names = Optimizers({}, {}), self.config._resumed_names
+        optimizers, self.pipeline.resumed = Optimizers({}, {}), self.config._resumed or {}
         self.budget, optimizers.optimizers = self.pipeline.prepare_training(asked, self.config.machine.seed)
         self.config.max_num_iterations = self.budget.steps
         if ranks.rank() == 0:

@@ -4,18 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from radnerf_ns.common.cpu.simd import (
-    LANES,
-    TILE_COLUMNS,
-    TILE_ROWS,
-    if_above,
-    inline,
-    leaf,
-    load,
-    make_product_tile,
-    maximum,
-    store,
-)
+from radnerf_ns.common.cpu.jit import inline, leaf
+from radnerf_ns.common.cpu.simd import LANES, if_above, load, maximum, store
+from radnerf_ns.common.cpu.tiles import TILE_COLUMNS, TILE_ROWS, make_product_tile
 
 PLAIN, RELU, RELU_GRADIENT, ADD = np.arange(4)
 """How a product goes into `out`: as it is; through a ReLU; only where `out` was positive; or added. They are NumPy's

@@ -5,48 +5,19 @@ on AVX-512, AVX2 and NEON. Operators work lane by lane, and a scalar operand is 
 """
 
 import operator
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, overload, register_model
+
+from radnerf_ns.common.cpu.jit import inline, intrinsic
 
 LANES = 16
 
-# The tile of a matrix product that fits in registers: 16 of AVX-512's 32, else 8 of AVX2's 16.
-_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # None unless numba's target is overridden
-_FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
-TILE_ROWS, TILE_COLUMNS = (8, 32) if "+avx512f" in _FEATURES else (4, 16)
-HAS_FAST_PAIRS = {"+avx512bf16", "+sse4a"} <= set(_FEATURES)
-"""Whether a lane multiplies two bfloat16s as fast as one float32. So on AMD, which SSE4a marks, and not on Intel."""
-
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True, "no_cfunc_wrapper": True}
-_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}  # wrappers that nothing calls slow the compiler
-inline = numba.njit(forceinline=True, **_INNER)
-serial = numba.njit(**_INNER)
-leaf = numba.njit(_nrt=False, **_INNER)
-"""Counts no references, which are atomic operations. So it may make no array, and return one only to a leaf."""
-
-intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass
-
-_INT = ir.IntType(32)
-
-
-def kernel(function: Any) -> Any:
-    """Compiles an entry point of a `kernels` package, with threads, and caches it on disk."""
-    # numba names its cache after the function and checks only that function's file, not those of what it inlines.
-    package = next(folder for folder in Path(function.__code__.co_filename).parents if folder.name == "kernels")
-    sources = b"".join(
-        path.read_bytes() for path in sorted([*Path(__file__).parent.glob("*.py"), *package.rglob("*.py")])
-    )
-    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    return numba.njit(parallel=True, cache=True, **_OPTIONS)(function)
+INT32 = ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -61,15 +32,15 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
-def _splat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int) -> ir.Value:
-    first = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes)(None))
+def splat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int) -> ir.Value:
+    first = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, lanes)(None))
 
 
 def _broadcast(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, vector: Vector) -> ir.Value:
     if isinstance(kind, Vector):
         return value
-    return _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
+    return splat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
 
 
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, vector: Vector) -> ir.Value:
@@ -79,7 +50,7 @@ def _address(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(vector).as_pointer())
 
 
-def _call(builder: ir.IRBuilder, name: str, *operands: ir.Value) -> ir.Value:
+def call_llvm(builder: ir.IRBuilder, name: str, *operands: ir.Value) -> ir.Value:
     kind = operands[0].type
     signature = ir.FunctionType(kind, [kind] * len(operands))
     return builder.call(
@@ -129,9 +100,9 @@ def any_nonzero(_: Any, vector: Any) -> Any:
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        result = builder.extract_element(arguments[0], _INT(0))
+        result = builder.extract_element(arguments[0], INT32(0))
         for lane in range(1, vector.lanes):
-            result = builder.fadd(result, builder.extract_element(arguments[0], _INT(lane)))
+            result = builder.fadd(result, builder.extract_element(arguments[0], INT32(lane)))
         return result
 
     return vector.dtype(vector), generate
@@ -150,9 +121,9 @@ def _unary(source: types.Type, target: types.Type, emit: Callable[..., ir.Value]
 to_int = _unary(types.float32, types.int32, ir.IRBuilder.fptosi)
 to_float = _unary(types.int32, types.float32, ir.IRBuilder.sitofp)
 bits_as_float = _unary(types.int32, types.float32, ir.IRBuilder.bitcast)
-absolute = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "fabs", x))
-round_down = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "floor", x))
-sqrt = _unary(types.float32, types.float32, lambda builder, x, _: _call(builder, "sqrt", x))
+absolute = _unary(types.float32, types.float32, lambda builder, x, _: call_llvm(builder, "fabs", x))
+round_down = _unary(types.float32, types.float32, lambda builder, x, _: call_llvm(builder, "floor", x))
+sqrt = _unary(types.float32, types.float32, lambda builder, x, _: call_llvm(builder, "sqrt", x))
 
 
 def _shuffle(pick: Callable[[int], Any]) -> Any:
@@ -161,42 +132,19 @@ def _shuffle(pick: Callable[[int], Any]) -> Any:
     @intrinsic
     def apply(_: Any, x: Any, y: Any) -> Any:
         lanes = list(pick(x.lanes))
-        mask = ir.VectorType(_INT, len(lanes))(lanes)
+        mask = ir.VectorType(INT32, len(lanes))(lanes)
         return Vector(x.dtype, len(lanes))(x, y), lambda _, builder, __, pair: builder.shuffle_vector(*pair, mask)
 
     return apply
 
 
-def _alternating(lanes: int) -> list[int]:
+def alternating(lanes: int) -> list[int]:
     return [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
 
 
 join = _shuffle(lambda n: range(2 * n))
 evens, odds = _shuffle(lambda n: range(0, 2 * n, 2)), _shuffle(lambda n: range(1, 2 * n, 2))
-zip_low, zip_high = _shuffle(lambda n: _alternating(n)[:n]), _shuffle(lambda n: _alternating(n)[n:])
-
-
-def _call_x86(builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
-    signature = ir.FunctionType(result, [operand.type for operand in operands])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.avx512bf16.{name}.512")
-    return builder.call(function, operands)
-
-
-@intrinsic
-def paired(_: Any, x: Any, y: Any) -> Any:
-    """LANES words that each hold a lane of x and of y as bfloat16s. Only with HAS_FAST_PAIRS."""
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        halves = _call_x86(builder, "cvtne2ps2bf16", ir.VectorType(ir.IntType(16), 2 * LANES), *arguments[::-1])
-        mask = ir.VectorType(_INT, 2 * LANES)(_alternating(LANES))
-        return builder.bitcast(builder.shuffle_vector(halves, halves, mask), arguments[0].type)
-
-    return x(x, y), generate
-
-
-def _add_pair_products(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, sums: ir.Value) -> ir.Value:
-    words = (builder.bitcast(value, ir.VectorType(_INT, LANES)) for value in (x, y))
-    return _call_x86(builder, "dpbf16ps", sums.type, sums, *words)
+zip_low, zip_high = _shuffle(lambda n: alternating(n)[:n]), _shuffle(lambda n: alternating(n)[n:])
 
 
 def _emit_lanewise(operands: tuple[types.Type, ...], on_floats: Any, on_ints: Any) -> Any:
@@ -265,56 +213,14 @@ def exp(x: Any) -> Any:
     return series * bits_as_float((to_int(n) + 127) * (1 << 23))
 
 
-def make_product_tile(columns: int, *, of_pairs: bool) -> Any:
-    """A function that gives TILE_ROWS vectors of `columns` lanes. Vector i sums, over k below `depth`, the scalar
-    `a.flat[a_offset + i * a_strides[0] + k * a_strides[1]]` times the vector at `b[k, b_offset]`.
-
-    With `of_pairs`, both hold `paired` words, and each product is the sum of two.
-    """
-    result, part = types.UniTuple(Vector(types.float32, columns), TILE_ROWS), ir.VectorType(ir.FloatType(), LANES)
-    add_product: Any = _add_pair_products if of_pairs else lambda builder, *values: _call(builder, "fmuladd", *values)
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        left, right = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3))
-        row_stride, depth_stride = cgutils.unpack_tuple(builder, arguments[2])
-        width, starts = builder.extract_value(right.shape, 1), range(columns // LANES)
-        sums = [[cgutils.alloca_once_value(builder, part(None)) for _ in starts] for _ in range(TILE_ROWS)]
-        with cgutils.for_range(builder, arguments[5]) as loop:
-            address = builder.gep(right.data, [builder.add(arguments[4], builder.mul(loop.index, width))])
-            address = builder.bitcast(address, part.as_pointer())
-            row = [builder.load(builder.gep(address, [_INT(start)]), align=4) for start in starts]
-            column = builder.gep(left.data, [builder.add(arguments[1], builder.mul(loop.index, depth_stride))])
-            for i, slots in enumerate(sums):
-                scalar = builder.load(builder.gep(column, [builder.mul(row_stride, cgutils.intp_t(i))]))
-                for values, slot in zip(row, slots, strict=True):
-                    builder.store(
-                        add_product(builder, _splat(builder, scalar, LANES), values, builder.load(slot)), slot
-                    )
-        mask = ir.VectorType(_INT, columns)(list(range(columns)))
-        rows = [builder.shuffle_vector(builder.load(slots[0]), builder.load(slots[-1]), mask) for slots in sums]
-        return context.make_tuple(builder, result, rows)
-
-    @intrinsic
-    def product_tile(_: Any, a: Any, a_offset: Any, a_strides: Any, b: Any, b_offset: Any, depth: Any) -> Any:
-        return result(a, types.intp, types.UniTuple(types.intp, 2), b, types.intp, types.intp), generate
-
-    return product_tile
-
-
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Starts to bring `array.flat[offset]` into the cache."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, arguments, array.dtype), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, kept near, as data
+        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])  # to read, kept near, as data
 
     return types.void(array, offset), generate
-
-
-@inline
-def share(count: int, part: int, parts: int) -> tuple[int, int]:
-    """The range of `count` items that falls to one of several threads."""
-    return count * part // parts, count * (part + 1) // parts

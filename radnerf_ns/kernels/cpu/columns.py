@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from radnerf_ns.common.cpu.simd import LANES, evens, inline, join, leaf, load, odds, store, zip_high, zip_low
+from radnerf_ns.common.cpu.jit import inline, leaf
+from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, store, zip_high, zip_low
 from radnerf_ns.kernels.hash_layout import FEATURES
 
 BLOCK = 2 * LANES

@@ -7,20 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radnerf_ns.common.cpu.jit import leaf, serial
 from radnerf_ns.common.cpu.matmul import ADD, PLAIN, RELU, RELU_GRADIENT, aligned_zeros, make_product
-from radnerf_ns.common.cpu.simd import (
-    HAS_FAST_PAIRS,
-    LANES,
-    exp,
-    leaf,
-    load,
-    maximum,
-    minimum,
-    paired,
-    serial,
-    store,
-    zeros,
-)
+from radnerf_ns.common.cpu.simd import LANES, exp, load, maximum, minimum, store, zeros
+from radnerf_ns.common.cpu.tiles import HAS_FAST_PAIRS, paired
 from radnerf_ns.kernels.cpu.columns import BLOCK, transpose
 from radnerf_ns.kernels.interface import GEOMETRY, Decoders
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, intp, prange, uintp
 
+from radnerf_ns.common.cpu.jit import inline, kernel, leaf, serial, share
 from radnerf_ns.common.cpu.matmul import aligned_zeros
-from radnerf_ns.common.cpu.simd import LANES, exp, if_above, inline, kernel, leaf, load, serial, share, store, zeros
+from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, store, zeros
 from radnerf_ns.kernels.cpu.columns import BLOCK, add_features, read_columns, read_features
 from radnerf_ns.kernels.cpu.decoding import (
     COLOUR,
@@ -25,7 +26,7 @@ from radnerf_ns.kernels.cpu.decoding import (
     run_ray_backward,
     write_gradients,
 )
-from radnerf_ns.kernels.cpu.rendering import Rays
+from radnerf_ns.kernels.cpu.rendering import Batch
 from radnerf_ns.kernels.interface import CHANNELS, DEPTH, MAX_THICKNESS, OPACITY, SPREAD, Decoders
 
 
@@ -39,7 +40,7 @@ class _Kept(NamedTuple):
     """[rays, S], of all samples."""
 
 
-class _Block(NamedTuple):
+class _Slots(NamedTuple):
     points: np.ndarray
     thickness: np.ndarray
     starts: np.ndarray
@@ -78,7 +79,7 @@ def _row(matrix: np.ndarray, row: int) -> Any:
 
 
 @leaf
-def _differentiate_block(network: Network, k: int, block: _Block, slots: int) -> None:
+def _differentiate_block(network: Network, k: int, block: _Slots, slots: int) -> None:
     """Turns `block.features` and RAY into their gradients."""
     rendered, upstream = block.rendered, block.d_rendered
     # What the samples behind one add to the gradient is the whole, less those so far. Spread is quadratic in weights.
@@ -110,18 +111,18 @@ def _differentiate_block(network: Network, k: int, block: _Block, slots: int) ->
 
 
 @leaf
-def _fill_lane(block: _Block, lane: int, slots: int, kept: _Kept, row: int, count: int, ray: int, rays: Rays) -> None:
+def _fill_lane(block: _Slots, lane: int, slots: int, kept: _Kept, row: int, count: int, ray: int, batch: Batch) -> None:
     for slot in range(slots):
         i = kept.samples[uintp(row), slot if slot < count else 0]
-        block.points[slot, lane] = ray * rays.density.shape[2] + i
+        block.points[slot, lane] = ray * batch.density.shape[2] + i
         block.thickness[slot, lane] = kept.thickness[uintp(row), i] if slot < count else float32(0)
-        block.starts[slot, lane] = rays.edges[uintp(ray), i]
-        block.ends[slot, lane] = rays.edges[uintp(ray), i + np.uint32(1)]
+        block.starts[slot, lane] = batch.edges[uintp(ray), i]
+        block.ends[slot, lane] = batch.edges[uintp(ray), i + np.uint32(1)]
 
 
 @serial
-def _new_block(samples: int, inputs: int) -> _Block:
-    return _Block(
+def _new_block(samples: int, inputs: int) -> _Slots:
+    return _Slots(
         np.zeros((samples, BLOCK), np.intp),
         aligned_zeros(samples, BLOCK),
         aligned_zeros(samples, BLOCK),
@@ -147,17 +148,17 @@ def _most_first(counts: np.ndarray, most: int) -> np.ndarray:
 def _differentiate_rays(
     first: int,
     last: int,
-    rays: Rays,
+    batch: Batch,
     d_rendered: np.ndarray,
     d_features: np.ndarray,
     d_ray_features: np.ndarray,
     d_weights: np.ndarray,  # [K, parameters], out: each layer's [inputs, outputs] in turn
 ) -> None:
-    samples, inputs = rays.density.shape[2], rays.decoders.density_in.shape[1]
-    network, block, picks = new_network(rays.decoders), _new_block(samples, inputs), np.zeros(BLOCK, np.intp)
+    samples, inputs = batch.density.shape[2], batch.decoders.density_in.shape[1]
+    network, block, picks = new_network(batch.decoders), _new_block(samples, inputs), np.zeros(BLOCK, np.intp)
     for k in range(len(d_weights)):
         kept = _list_kept(
-            rays.density[k, first:last], rays.edges[first:last], rays.cutoffs[k, first:last], rays.opaque_end
+            batch.density[k, first:last], batch.edges[first:last], batch.cutoffs[k, first:last], batch.opaque_end
         )
         order = _most_first(kept.counts, samples)
         for start in range(0, len(order), BLOCK):
@@ -165,10 +166,10 @@ def _differentiate_rays(
             for lane in range(BLOCK):
                 row = order[start + min(lane, lanes - 1)]
                 picks[lane] = first + row
-                _fill_lane(block, lane, slots, kept, row, kept.counts[row] if lane < lanes else 0, first + row, rays)
-            read_features(rays.features, block.points, slots, block.features)
-            read_columns(rays.ray_features, picks, network.x[RAY])
-            read_columns(rays.rendered[k], picks, block.rendered)
+                _fill_lane(block, lane, slots, kept, row, kept.counts[row] if lane < lanes else 0, first + row, batch)
+            read_features(batch.features, block.points, slots, block.features)
+            read_columns(batch.ray_features, picks, network.x[RAY])
+            read_columns(batch.rendered[k], picks, block.rendered)
             read_columns(d_rendered[k], picks, block.d_rendered)
             _differentiate_block(network, k, block, slots)
             add_features(block.features, block.points, slots, d_features, network.spare)
@@ -196,8 +197,8 @@ def _differentiate(
 ) -> None:
     for part in prange(threads):
         first, last = share(len(edges), intp(part), threads)
-        rays = Rays(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
-        _differentiate_rays(first, last, rays, d_rendered, d_features, d_ray_features, d_weights[part])
+        batch = Batch(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
+        _differentiate_rays(first, last, batch, d_rendered, d_features, d_ray_features, d_weights[part])
 
 
 def render_gradients(threads: int, *arguments: Any) -> None:

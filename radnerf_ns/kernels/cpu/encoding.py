@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 from numba import intp, prange, uintp
 
+from radnerf_ns.common.cpu.jit import inline, kernel, leaf, serial, share
 from radnerf_ns.common.cpu.simd import (
     LANES,
     any_nonzero,
     if_above,
-    inline,
-    kernel,
-    leaf,
     load,
     maximum,
     minimum,
     prefetch,
     round_down,
-    serial,
-    share,
     store,
     to_int,
     total,
@@ -28,7 +24,7 @@ from radnerf_ns.common.cpu.simd import (
 )
 from radnerf_ns.kernels.hash_layout import FEATURES, PRIME_Y, PRIME_Z
 
-_BLOCK = 272
+_POINTS = 272
 """Not a power of two, so that the corners' lists fall in different sets of the cache."""
 _AHEAD = 32
 
@@ -47,12 +43,12 @@ def _find_corners(
     start: int,
     scale: float,
     extent: tuple[int, int, int],
-    offsets: np.ndarray,  # [8, _BLOCK], out: where each corner's row starts in the flat table
-    weights: np.ndarray,  # [8, _BLOCK], out
+    offsets: np.ndarray,  # [8, _POINTS], out: where each corner's row starts in the flat table
+    weights: np.ndarray,  # [8, _POINTS], out
 ) -> None:
     first, size, side = extent
     y_stride, z_stride = (side, side * side) if side else (PRIME_Y, PRIME_Z)
-    for i in range(0, _BLOCK, LANES):
+    for i in range(0, _POINTS, LANES):
         x, x_shares = _split(coordinates, start + i, scale)
         y, y_shares = _split(coordinates, coordinates.shape[1] + start + i, scale)
         z, z_shares = _split(coordinates, 2 * coordinates.shape[1] + start + i, scale)
@@ -62,20 +58,24 @@ def _find_corners(
             a, b, c = corner & 1, corner >> 1 & 1, corner >> 2
             dense = xs[a] + ys[b] + zs[c]
             row = if_above(size, dense, dense, dense - size) if side else (xs[a] ^ ys[b] ^ zs[c]) & (size - 1)
-            store(offsets, corner * _BLOCK + i, (row + first) * FEATURES)
-            store(weights, corner * _BLOCK + i, x_shares[a] * y_shares[b] * z_shares[c])
+            store(offsets, corner * _POINTS + i, (row + first) * FEATURES)
+            store(weights, corner * _POINTS + i, x_shares[a] * y_shares[b] * z_shares[c])
 
 
 @inline
 def _fetch_ahead(table: np.ndarray, offsets: np.ndarray, i: int) -> None:
     """Every other corner's row, since its neighbour in x is most often in the same cache line."""
     for corner in range(0, 8, 2):
-        prefetch(table, offsets.flat[uintp(corner * _BLOCK + i + _AHEAD)])
+        prefetch(table, offsets.flat[uintp(corner * _POINTS + i + _AHEAD)])
 
 
 @inline
 def _scratch(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.zeros((3, count + _BLOCK), np.float32), np.empty((8, _BLOCK), np.int32), np.empty((8, _BLOCK), np.float32)
+    return (
+        np.zeros((3, count + _POINTS), np.float32),
+        np.empty((8, _POINTS), np.int32),
+        np.empty((8, _POINTS), np.float32),
+    )
 
 
 @inline
@@ -104,14 +104,14 @@ def _gather(
         _copy_point(points, i, coordinates, i - first)
     for level in range(len(scales)):
         is_hashed = extents[level, 2] == 0
-        for start in range(first, last, _BLOCK):
+        for start in range(first, last, _POINTS):
             _find_corners(coordinates, start - first, scales[level], _extent(extents, level), offsets, weights)
-            for i in range(min(_BLOCK, last - start)):
+            for i in range(min(_POINTS, last - start)):
                 if is_hashed:
                     _fetch_ahead(table, offsets, i)
                 value = zeros(FEATURES)
                 for corner in range(8):
-                    at = uintp(corner * _BLOCK + i)
+                    at = uintp(corner * _POINTS + i)
                     value += load(table, offsets.flat[at], FEATURES) * weights.flat[at]
                 store(features, (level * len(points) + start + i) * FEATURES, value)
 
@@ -151,14 +151,14 @@ def _scatter(
         count += is_live
     for level in range(part, len(scales), parts):
         is_hashed = extents[level, 2] == 0
-        for start in range(0, count, _BLOCK):
+        for start in range(0, count, _POINTS):
             _find_corners(coordinates, start, scales[level], _extent(extents, level), offsets, weights)
-            for i in range(min(_BLOCK, count - start)):
+            for i in range(min(_POINTS, count - start)):
                 if is_hashed:
                     _fetch_ahead(d_table, offsets, i)
                 gradient = load(d_features, (level * len(points) + live[start + i]) * FEATURES, FEATURES)
                 for corner in range(8):
-                    at = uintp(corner * _BLOCK + i)
+                    at = uintp(corner * _POINTS + i)
                     row = offsets.flat[at]
                     store(d_table, row, load(d_table, row, FEATURES) + gradient * weights.flat[at])
 
@@ -181,7 +181,7 @@ def encode_table_gradient(
 @inline
 def _weight_slope(weights: np.ndarray, i: int, corner: int, axis_bit: int) -> float:
     """Along an axis. The two weights of that edge add up to its share in the other two axes."""
-    edge = weights.flat[uintp(corner * _BLOCK + i)] + weights.flat[uintp((corner ^ axis_bit) * _BLOCK + i)]
+    edge = weights.flat[uintp(corner * _POINTS + i)] + weights.flat[uintp((corner ^ axis_bit) * _POINTS + i)]
     return edge if corner & axis_bit else -edge
 
 
@@ -200,13 +200,13 @@ def _add_slopes(
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
     for level, scale in enumerate(scales):
-        for start in range(first, last, _BLOCK):
+        for start in range(first, last, _POINTS):
             _find_corners(coordinates, start - first, scale, _extent(extents, level), offsets, weights)
-            for i in range(min(_BLOCK, last - start)):
+            for i in range(min(_POINTS, last - start)):
                 gradient = load(d_features, (level * len(points) + start + i) * FEATURES, FEATURES)
                 x = y = z = zeros(FEATURES)
                 for corner in range(8):
-                    row = load(table, offsets.flat[uintp(corner * _BLOCK + i)], FEATURES)
+                    row = load(table, offsets.flat[uintp(corner * _POINTS + i)], FEATURES)
                     x += row * _weight_slope(weights, i, corner, intp(1))
                     y += row * _weight_slope(weights, i, corner, intp(2))
                     z += row * _weight_slope(weights, i, corner, intp(4))

@@ -5,21 +5,8 @@ from typing import Any
 import numpy as np
 from numba import float32, prange
 
-from radnerf_ns.common.cpu.simd import (
-    LANES,
-    absolute,
-    exp,
-    inline,
-    iota,
-    kernel,
-    load,
-    maximum,
-    minimum,
-    serial,
-    share,
-    store,
-    to_int,
-)
+from radnerf_ns.common.cpu.jit import inline, kernel, serial, share
+from radnerf_ns.common.cpu.simd import LANES, absolute, exp, iota, load, maximum, minimum, store, to_int
 
 
 @kernel

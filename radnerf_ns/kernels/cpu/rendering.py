@@ -5,20 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import intp, prange
 
+from radnerf_ns.common.cpu.jit import kernel, leaf, serial, share
 from radnerf_ns.common.cpu.matmul import aligned_zeros
-from radnerf_ns.common.cpu.simd import (
-    any_nonzero,
-    exp,
-    if_above,
-    kernel,
-    leaf,
-    load,
-    minimum,
-    serial,
-    share,
-    store,
-    zeros,
-)
+from radnerf_ns.common.cpu.simd import any_nonzero, exp, if_above, load, minimum, store, zeros
 from radnerf_ns.kernels.cpu.columns import BLOCK, read_columns, read_features
 from radnerf_ns.kernels.cpu.decoding import COLOUR, RAY, SHAPE, Network, new_network, run_colour, run_density, run_ray
 from radnerf_ns.kernels.interface import (
@@ -33,7 +22,7 @@ from radnerf_ns.kernels.interface import (
 )
 
 
-class Rays(NamedTuple):
+class Batch(NamedTuple):
     """The arguments of `Backend.render`, and its results."""
 
     features: np.ndarray
@@ -47,7 +36,7 @@ class Rays(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """What `Rays` holds of BLOCK rays and one decoder, with the rays last."""
+    """What `Batch` holds of BLOCK rays and one decoder, with the rays last."""
 
     features: np.ndarray
     edges: np.ndarray
@@ -84,9 +73,9 @@ def _render_block(network: Network, k: int, block: _Block, opaque_end: bool) -> 
 
 
 @serial
-def _render_rays(first: int, last: int, rays: Rays) -> None:
-    count, _, samples = rays.density.shape
-    network, inputs = new_network(rays.decoders), rays.decoders.density_in.shape[1]
+def _render_rays(first: int, last: int, batch: Batch) -> None:
+    count, _, samples = batch.density.shape
+    network, inputs = new_network(batch.decoders), batch.decoders.density_in.shape[1]
     block = _Block(
         aligned_zeros(samples * inputs, BLOCK).reshape(samples, inputs, BLOCK),
         aligned_zeros(samples + 1, BLOCK),
@@ -101,14 +90,14 @@ def _render_rays(first: int, last: int, rays: Rays) -> None:
         for i in range(samples):
             for lane in range(BLOCK):
                 points[i, lane] = picks[lane] * samples + i
-        read_features(rays.features, points, samples, block.features)
-        read_columns(rays.edges, picks, block.edges)
-        read_columns(rays.ray_features, picks, network.x[RAY])
+        read_features(batch.features, points, samples, block.features)
+        read_columns(batch.edges, picks, block.edges)
+        read_columns(batch.ray_features, picks, network.x[RAY])
         for k in range(count):
             for lane in range(BLOCK):
-                block.cutoffs[0, lane] = rays.cutoffs[k, picks[lane]]
-            _render_block(network, k, block, rays.opaque_end)
-            _write_block(block, picks, rays.rendered[k], rays.density[k])
+                block.cutoffs[0, lane] = batch.cutoffs[k, picks[lane]]
+            _render_block(network, k, block, batch.opaque_end)
+            _write_block(block, picks, batch.rendered[k], batch.density[k])
 
 
 @leaf
@@ -135,4 +124,6 @@ def render(
 ) -> None:
     for part in prange(threads):
         first, last = share(len(edges), intp(part), threads)
-        _render_rays(first, last, Rays(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density))
+        _render_rays(
+            first, last, Batch(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
+        )

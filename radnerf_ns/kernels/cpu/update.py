@@ -3,21 +3,10 @@
 import numpy as np
 from numba import prange
 
-from radnerf_ns.common.cpu.simd import (
-    LANES,
-    absolute,
-    any_nonzero,
-    if_above,
-    kernel,
-    load,
-    serial,
-    share,
-    sqrt,
-    store,
-    zeros,
-)
+from radnerf_ns.common.cpu.jit import kernel, serial, share
+from radnerf_ns.common.cpu.simd import LANES, absolute, any_nonzero, if_above, load, sqrt, store, zeros
 
-_BLOCK = 512
+_LINES = 512
 
 
 @serial
@@ -31,10 +20,10 @@ def _update_lines(
     decay: float,
     eps: float,
 ) -> None:
-    touched = np.empty(_BLOCK, np.intp)
-    for start in range(first, last, _BLOCK):
+    touched = np.empty(_LINES, np.intp)
+    for start in range(first, last, _LINES):
         count = 0  # listed first, because a branch on each line would be mispredicted
-        for line in range(start, min(start + _BLOCK, last)):
+        for line in range(start, min(start + _LINES, last)):
             touched[np.uintp(count)] = line * LANES
             count += any_nonzero(load(gradient, line * LANES, LANES))
         for i in range(count):

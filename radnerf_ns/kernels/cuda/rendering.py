@@ -197,9 +197,8 @@ def _backward(
         d_geometry_in = tl.dot(tl.trans(geometry), d_first, d_geometry_in)
         d_view_in = tl.dot(tl.trans(view), d_first, d_view_in)
         if WANTS_RAYS:
-            tl.atomic_add(
-                d_ray_features + view_slots, tl.dot(d_first, tl.trans(layers[3])) / scale, is_row, sem="relaxed"
-            )
+            d_view = tl.sum(tl.reshape(tl.dot(d_first, tl.trans(layers[3])), (RAYS, PADDED, VIEW)), 1) / scale
+            tl.atomic_add(d_ray_features + ray * VIEW + tl.arange(0, VIEW)[None, :], d_view, is_ray, sem="relaxed")
         d_geometry = tl.where(
             tl.arange(0, GEOMETRY)[None, :] == 0, tl.reshape(d_log_density, (RAYS * PADDED,))[:, None], 0.0
         )
