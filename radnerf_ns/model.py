@@ -109,8 +109,8 @@ class RadNerfModel(Model):
         return self._render(cast_rays, c2w[:, 3], axes_of(c2w), (height, width), camera.device)
 
     def _render_bundle(self, bundle: RayBundle, position: Tensor | None, axis: Tensor | None) -> dict[str, Tensor]:
-        given = bundle.origins, bundle.directions, bundle.nears, bundle.fars
-        origins, directions, nears, fars = (x if x is None else x.reshape(-1, x.shape[-1]) for x in given)
+        origins, directions = bundle.origins.reshape(-1, 3), bundle.directions.reshape(-1, 3)
+        nears, fars = (x if x is None else x.reshape(-1, 1) for x in (bundle.nears, bundle.fars))
 
         def slice_rays(chunk: slice) -> Rays:
             start, way = (x[chunk].to(self.device, torch.float32).contiguous() for x in (origins, directions))

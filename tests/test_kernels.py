@@ -44,13 +44,14 @@ def test_triton_agrees_in_the_interpreter():
     python("-m", "benchmarks.agreement", "cuda", "cpu", TRITON_INTERPRET="1")
 
 
-@pytest.mark.parametrize(("architecture", "width"), [("75", "32"), ("75", "64"), ("80", "64"), ("90", "32")])
-def test_triton_compiles(architecture, width):
+@pytest.mark.parametrize(("architecture", "width", "kilobytes"), [("75", "32", 64), ("80", "64", 99), ("90", "32", 64)])
+def test_triton_compiles(architecture, width, kilobytes):
+    """Turing has 64 KB of shared memory, and the smaller cards after it 99."""
     pytest.importorskip("triton")
     shared_bytes = dict(map(str.split, python(str(ROOT / "tests/compile_triton.py"), architecture, width).splitlines()))
     sources = "".join(path.read_text() for path in (ROOT / "radnerf_ns/kernels/cuda").glob("*.py"))
     assert len(shared_bytes) == 9 and all(f"def {name}(" in sources for name in shared_bytes)
-    assert max(map(int, shared_bytes.values())) <= 64 * 1024  # all that Turing has
+    assert max(map(int, shared_bytes.values())) <= kilobytes * 1024
 
 
 def test_a_missing_back_end_says_how_to_get_it(monkeypatch):

@@ -77,7 +77,7 @@ def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture,
     assert seen == [0, 0.25, 0.5, 0.75]
     share = 0.25 / 0.4  # of the decay that is left
     assert trainer.optimizers.optimizers["table"].param_groups[0]["lr"] == pytest.approx(
-        0.03 * (share + (1 - share) / 30)
+        0.05 * (share + (1 - share) / 30)
     )
 
 

@@ -10,7 +10,8 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "n
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}  # wrappers that nothing calls slow the compiler
 inline = numba.njit(forceinline=True, **_INNER)
 serial = numba.njit(**_INNER)
-leaf = numba.njit(**_INNER | {"_nrt": False})
+_UNCOUNTED: dict[str, Any] = {**_INNER, "_nrt": False}
+leaf: Any = numba.njit(**_UNCOUNTED)
 """Counts no references, which are atomic operations. So it may make no array, and return one only to a leaf."""
 
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass

@@ -11,6 +11,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from radnerf_ns.common.errors import InputError
 from radnerf_ns.kernels import interface
 from radnerf_ns.kernels.cuda.encoding import FEATURES
 from radnerf_ns.kernels.interface import Decoders
@@ -198,7 +199,8 @@ def _backward(
         d_view_in = tl.dot(tl.trans(view), d_first, d_view_in)
         if WANTS_RAYS:
             d_view = tl.sum(tl.reshape(tl.dot(d_first, tl.trans(layers[3])), (RAYS, PADDED, VIEW)), 1) / scale
-            tl.atomic_add(d_ray_features + ray * VIEW + tl.arange(0, VIEW)[None, :], d_view, is_ray, sem="relaxed")
+            at = ray * VIEW + tl.arange(0, VIEW)[None, :]
+            tl.atomic_add(d_ray_features + at, d_view, at < rays * VIEW, sem="relaxed")
         d_geometry = tl.where(
             tl.arange(0, GEOMETRY)[None, :] == 0, tl.reshape(d_log_density, (RAYS * PADDED,))[:, None], 0.0
         )
@@ -231,7 +233,13 @@ def _launch(kernel: Any, resident_warps: int, arguments: tuple[Any, ...], *flags
     processors = torch.cuda.get_device_properties(features.device).multi_processor_count if features.is_cuda else 1
     programs = min(triton.cdiv(rays * padded, rows), triton.cdiv(processors * resident_warps, warps * count))
     sizes = rays, inputs, ray_features.shape[1], width, samples, padded, rows // padded
-    kernel[count, programs](*arguments, *sizes, *flags, num_warps=warps, num_stages=1)
+    try:
+        kernel[count, programs](*arguments, *sizes, *flags, num_warps=warps, num_stages=1)
+    except triton.OutOfResources as error:
+        raise InputError(
+            f"This card has too little shared memory for decoders of width {width} with {samples} samples a ray. "
+            "Lower --pipeline.model.hidden-width or num-samples, or use --pipeline.model.backend torch."
+        ) from error
 
 
 def render(
