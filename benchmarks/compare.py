@@ -16,7 +16,7 @@ from benchmarks import commands
 def compare(
     captures: tyro.conf.Positional[list[Path]],
     baseline: str,
-    seconds: float = 30,
+    seconds: float = 15,
     baseline_seconds: float = 60,
     options: str = "",
     output: Path = Path("outputs/benchmarks"),
