@@ -83,7 +83,6 @@ class Field(nn.Module):
     near: Tensor
     ground: Tensor
     """[3], the colour behind everything."""
-    harmonics: Tensor
 
     def __init__(self, config: FieldConfig, backend: Backend) -> None:
         super().__init__()
@@ -107,11 +106,11 @@ class Field(nn.Module):
         self.noise_rows = 1 + (self.switch is not None) * config.num_decoders * config.num_samples
         """How many random numbers a training ray takes."""
         self.sampler = GridSampler(backend, samples=config.num_samples, side=config.sampler_resolution)
+        self.harmonics = harmonics.Harmonics()
         self.register_buffer("centre", torch.zeros(3))
         self.register_buffer("radius", torch.ones(()))
         self.register_buffer("near", torch.zeros(()))
         self.register_buffer("ground", torch.ones(3))
-        self.register_buffer("harmonics", harmonics.harmonic_coefficients(), persistent=False)
 
     def place(self, bounds: Bounds, camera_positions: Tensor, ground: Tensor) -> None:
         """Fits an untrained field to a capture."""
@@ -133,7 +132,7 @@ class Field(nn.Module):
         cutoffs = cutoff / scores if fused_only else torch.zeros_like(scores).add_(cutoff)
         samples, points = self._sample(rays, None if noise is None else noise[0])
         features, expert_loads = self._features(points.view(-1, 3), self.table, None if noise is None else noise[1:])
-        ray_features = harmonics.harmonics_from_directions(rays.directions.detach(), self.harmonics)
+        ray_features = self.harmonics(rays.directions.detach())
         rendered, density = self.backend.render(
             features,
             ray_features if rays.appearance is None else torch.cat([ray_features, rays.appearance], -1),

@@ -47,7 +47,9 @@ class Gate(nn.Module):
         widths = [6 + config.waves, *[config.width] * config.layers, decoders]
         layers = [nn.Linear(*pair) for pair in itertools.pairwise(widths)]
         layers[-1].weight.data *= config.initial_gain
-        self.mlp = nn.Sequential(*[module for layer in layers[:-1] for module in (layer, nn.ReLU())], layers[-1])
+        self.mlp = nn.Sequential(
+            *[module for layer in layers[:-1] for module in (layer, nn.ReLU(inplace=True))], layers[-1]
+        )
 
     def fit_cameras(self, positions: Tensor) -> None:
         """Adapts the inputs to the training cameras at `positions` [V, 3].
@@ -68,6 +70,8 @@ class Gate(nn.Module):
         """Scores [K, R] that add up to one for each ray."""
         directions = rays.axes if self.by_image else rays.directions
         assert directions is not None
-        inputs = (torch.cat([rays.origins, directions], -1).detach() - self.centre) / self.spread
-        logits = self.mlp(torch.cat([inputs, torch.addmm(self.phases, inputs, self.frequencies).sin()], -1))
+        # Rays last, to vectorise along them.
+        inputs = (torch.cat([rays.origins.T, directions.T]).detach() - self.centre[:, None]) / self.spread[:, None]
+        waves = torch.addmm(self.phases[:, None], self.frequencies.T, inputs).sin_()
+        logits = self.mlp(torch.cat([inputs, waves]).T)
         return (logits.T / self.config.temperature).softmax(0)

@@ -1,9 +1,11 @@
 """Real spherical harmonics of degree 0 to 3, as one product with a direction's monomials."""
 
+import itertools
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 COUNT = 16
 
@@ -28,17 +30,25 @@ _HARMONICS: tuple[tuple[float, dict[str, int]], ...] = (
 )
 
 
-def harmonic_coefficients() -> Tensor:
-    """[4, 4, 4, COUNT]: each harmonic's coefficient on every product of three of (x, y, z, 1)."""
-    coefficients = torch.zeros(4, 4, 4, COUNT)
-    for index, (norm, polynomial) in enumerate(_HARMONICS):
-        for monomial, factor in polynomial.items():
-            i, j, k = map("xyz1".index, monomial.ljust(3, "1"))
-            coefficients[i, j, k, index] = factor * math.sqrt(norm / (4 * math.pi))
-    return coefficients
+class Harmonics(nn.Module):
+    factors: Tensor
+    """[3, monomials]: each monomial is a product of three of (x, y, z, 1)."""
+    coefficients: Tensor
+    """[monomials, COUNT]"""
 
+    def __init__(self) -> None:
+        super().__init__()
+        factors = list(itertools.combinations_with_replacement(range(4), 3))
+        monomials = ["".join("xyz1"[i] for i in three).strip("1") for three in factors]
+        coefficients = [
+            [polynomial.get(monomial, 0) * math.sqrt(norm / (4 * math.pi)) for norm, polynomial in _HARMONICS]
+            for monomial in monomials
+        ]
+        self.register_buffer("factors", torch.tensor(factors).T.contiguous(), persistent=False)
+        self.register_buffer("coefficients", torch.tensor(coefficients), persistent=False)
 
-def harmonics_from_directions(directions: Tensor, coefficients: Tensor) -> Tensor:
-    """[R, COUNT] for unit `directions` [R, 3]."""
-    linear = torch.nn.functional.pad(directions, (0, 1), value=1.0).T.contiguous()  # rays last, to vectorise along them
-    return (linear[:, None, None] * (linear[:, None] * linear)).flatten(0, 2).T @ coefficients.flatten(0, 2)
+    def forward(self, directions: Tensor) -> Tensor:
+        """[R, COUNT] for unit `directions` [R, 3]."""
+        linear = functional.pad(directions.T, (0, 0, 0, 1), value=1.0)  # rays last, to vectorise along them
+        a, b, c = (linear.index_select(0, picks) for picks in self.factors)
+        return a.mul_(b).mul_(c).T @ self.coefficients

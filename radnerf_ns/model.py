@@ -26,7 +26,7 @@ from radnerf_ns.losses import colour_loss
 from radnerf_ns.outputs import render_outputs
 from radnerf_ns.rays import Rays
 
-_CHUNK_SAMPLES = {"cpu": 2**17, "cuda": 2**22}
+_CHUNK_SAMPLES = {"cpu": 3 * 2**16, "cuda": 2**22}
 """Samples rendered at once. On a CPU their features should stay in the cache."""
 
 

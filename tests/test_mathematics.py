@@ -64,7 +64,7 @@ def test_harmonics_are_orthonormal():
     index = torch.arange(20000) + 0.5
     z, turn = 1 - 2 * index / len(index), index.double() * math.pi * (1 + 5**0.5)
     directions = torch.stack([(1 - z**2).sqrt() * turn.cos().float(), (1 - z**2).sqrt() * turn.sin().float(), z], -1)
-    values = harmonics.harmonics_from_directions(directions, harmonics.harmonic_coefficients())
+    values = harmonics.Harmonics()(directions)
     assert torch.allclose(values.T @ values * 4 * math.pi / len(values), torch.eye(16), atol=1e-3)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from radnerf_ns.common.cpu.jit import inline, leaf
-from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, store, zip_high, zip_low
+from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, prefetch, store, zip_high, zip_low
 from radnerf_ns.kernels.hash_layout import FEATURES
 
 BLOCK = 2 * LANES
@@ -44,6 +44,13 @@ def read_columns(rows: np.ndarray, picks: np.ndarray, into: np.ndarray) -> None:
     for lane in range(BLOCK):
         for i in range(rows.shape[1]):
             into[i, lane] = rows[np.uintp(picks[lane]), i]
+
+
+@inline
+def fetch_features(features: np.ndarray, level: int, first: int) -> None:
+    """Starts to bring BLOCK samples of features [L, N, 4] into the cache. Past the end it does nothing."""
+    for at in range(0, BLOCK * FEATURES, LANES):
+        prefetch(features, (level * features.shape[1] + first) * FEATURES + at)
 
 
 @inline

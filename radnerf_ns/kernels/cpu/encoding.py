@@ -24,7 +24,7 @@ from radnerf_ns.common.cpu.simd import (
 )
 from radnerf_ns.kernels.hash_layout import FEATURES, PRIME_Y, PRIME_Z
 
-_POINTS = 272
+_POINTS = 528
 """Not a power of two, so that the corners' lists fall in different sets of the cache."""
 _AHEAD = 32
 
@@ -64,8 +64,7 @@ def _find_corners(
 
 @inline
 def _fetch_ahead(table: np.ndarray, offsets: np.ndarray, i: int) -> None:
-    """Every other corner's row, since its neighbour in x is most often in the same cache line."""
-    for corner in range(0, 8, 2):
+    for corner in range(8):
         prefetch(table, offsets.flat[uintp(corner * _POINTS + i + _AHEAD)])
 
 

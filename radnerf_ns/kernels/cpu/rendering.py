@@ -8,7 +8,7 @@ from numba import intp, prange
 from radnerf_ns.common.cpu.jit import kernel, leaf, serial, share
 from radnerf_ns.common.cpu.matmul import aligned_zeros
 from radnerf_ns.common.cpu.simd import any_nonzero, exp, if_above, load, minimum, store, zeros
-from radnerf_ns.kernels.cpu.columns import BLOCK, read_columns, read_features
+from radnerf_ns.kernels.cpu.columns import BLOCK, fetch_features, read_columns, read_features
 from radnerf_ns.kernels.cpu.decoding import COLOUR, RAY, SHAPE, Network, new_network, run_colour, run_density, run_ray
 from radnerf_ns.kernels.interface import (
     CHANNELS,
@@ -46,18 +46,21 @@ class _Block(NamedTuple):
 
 
 @leaf
-def _render_block(network: Network, k: int, block: _Block, opaque_end: bool) -> None:
+def _render_block(network: Network, k: int, block: _Block, batch: Batch, next_point: int) -> None:
     cutoff, samples, rendered = load(block.cutoffs, 0, BLOCK), len(block.density), block.rendered
     opacity = depth = spread = red = green = blue = zeros(BLOCK)
     light = kept_light = zeros(BLOCK) + 1.0
     run_ray(network, k)
     for i in range(samples if any_nonzero(if_above(1.0, cutoff, 1.0, 0.0)) else 0):
+        # The next block's features arrive behind the arithmetic. Each decoder asks for its share of the levels.
+        for level in range(k, len(batch.features), len(batch.density)):
+            fetch_features(batch.features, level, next_point + i * BLOCK)
         run_density(network, k, block.features[i])
         density = exp(minimum(load(network.x[SHAPE], 0, BLOCK) + LOG_DENSITY_BIAS, MAX_LOG_DENSITY))
         store(block.density, i * BLOCK, density)
         start, end = load(block.edges, i * BLOCK, BLOCK), load(block.edges, (i + 1) * BLOCK, BLOCK)
         thickness = minimum(density * (end - start), MAX_THICKNESS)
-        passes = exp(zeros(BLOCK) - MAX_THICKNESS if opaque_end and i == samples - 1 else 0.0 - thickness)
+        passes = exp(zeros(BLOCK) - MAX_THICKNESS if batch.opaque_end and i == samples - 1 else 0.0 - thickness)
         kept_passes = if_above(light * (1.0 - passes), cutoff, passes, 1.0)
         weight, middle = kept_light * (1.0 - kept_passes), (start + end) * 0.5
         light, kept_light = light * passes, kept_light * kept_passes
@@ -96,7 +99,7 @@ def _render_rays(first: int, last: int, batch: Batch) -> None:
         for k in range(count):
             for lane in range(BLOCK):
                 block.cutoffs[0, lane] = batch.cutoffs[k, picks[lane]]
-            _render_block(network, k, block, batch.opaque_end)
+            _render_block(network, k, block, batch, (start + BLOCK) * samples)
             _write_block(block, picks, batch.rendered[k], batch.density[k])
 
 
