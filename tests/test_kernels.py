@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -35,13 +36,24 @@ def test_numba_agrees_with_the_reference(kernel, case):
         assert error <= tolerance(backend, kernel, result), result
 
 
-def test_numba_agrees_on_a_cpu_without_avx512(tmp_path):
-    python("-m", "benchmarks.agreement", "cpu", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+@pytest.fixture(scope="module")
+def emulated(tmp_path_factory):
+    """Both checks at once, since each keeps one core busy for long."""
+    check, cache = ("-m", "benchmarks.agreement"), str(tmp_path_factory.mktemp("numba"))
+    with ThreadPoolExecutor(2) as pool:
+        return {
+            "numba": pool.submit(python, *check, "cpu", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=cache),
+            "triton": pool.submit(python, *check, "cuda", "cpu", TRITON_INTERPRET="1", OMP_NUM_THREADS="1"),
+        }
 
 
-def test_triton_agrees_in_the_interpreter():
+def test_numba_agrees_on_a_cpu_without_avx512(emulated):
+    assert emulated["numba"].exception() is None
+
+
+def test_triton_agrees_in_the_interpreter(emulated):
     pytest.importorskip("triton")
-    python("-m", "benchmarks.agreement", "cuda", "cpu", TRITON_INTERPRET="1")
+    assert emulated["triton"].exception() is None
 
 
 @pytest.mark.parametrize(("architecture", "width", "kilobytes"), [("75", "32", 64), ("80", "64", 99), ("90", "32", 64)])
