@@ -14,6 +14,7 @@ from benchmarks.agreement import CASES, KERNELS, relative_errors, tolerance
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.contraction import FAR, u_from_t
 from radnerf_ns.kernels import backend_for, load_backend, reference
+from radnerf_ns.kernels.cpu import encoding
 from radnerf_ns.kernels.hash_layout import HashLayout
 from radnerf_ns.kernels.interface import DEPTH, LOG_DENSITY_BIAS, OPACITY, SPREAD
 
@@ -34,6 +35,15 @@ def test_numba_agrees_with_the_reference(kernel, case):
     backend = load_backend("numba", CPU)
     for result, error in relative_errors(backend, kernel, CASES[case], "cpu").items():
         assert error <= tolerance(backend, kernel, result), result
+
+
+def test_fetching_ahead_reads_inside_its_buffer(monkeypatch):
+    """As plain Python, since the compiled code checks no bounds."""
+    fetched = []
+    monkeypatch.setattr(encoding, "prefetch", lambda _, offset: fetched.append(offset))
+    monkeypatch.setattr(encoding, "uintp", int)
+    encoding._fetch_ahead.py_func(None, encoding._scratch.py_func(1)[1], encoding._POINTS - 1)
+    assert len(fetched) == 8
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ def _find_corners(
     start: int,
     scale: float,
     extent: tuple[int, int, int],
-    offsets: np.ndarray,  # [8, _POINTS], out: where each corner's row starts in the flat table
+    offsets: np.ndarray,  # [9, _POINTS], out: where each corner's row starts in the flat table
     weights: np.ndarray,  # [8, _POINTS], out
 ) -> None:
     first, size, side = extent
@@ -72,7 +72,7 @@ def _fetch_ahead(table: np.ndarray, offsets: np.ndarray, i: int) -> None:
 def _scratch(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (
         np.zeros((3, count + _POINTS), np.float32),
-        np.empty((8, _POINTS), np.int32),
+        np.zeros((9, _POINTS), np.int32),  # `_fetch_ahead` reads past the last corner's row
         np.empty((8, _POINTS), np.float32),
     )
 
