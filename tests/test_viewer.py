@@ -54,6 +54,15 @@ class Page:
 
         return until(look)[0]
 
+    def settles(self, test):
+        """A picture that stays, since the viewer sends a coarse frame before a fine one."""
+
+        def holds(picture):
+            time.sleep(2)
+            return np.abs(self.picture() - picture).mean() < 0.005
+
+        return self.shows(lambda picture: test(picture) and holds(picture))
+
     def changes(self, before, by=0.03):
         return self.shows(lambda picture: np.abs(picture - before).mean() > by)
 
@@ -83,7 +92,7 @@ def viewing(run):
 
 def test_rad_nerf(trained):
     with viewing(trained.base_dir) as page:
-        colours = page.shows(lambda picture: picture.std((0, 1)).min() > 0.05)
+        colours = page.settles(lambda picture: picture.std((0, 1)).min() > 0.05)
         expect(page.page.get_by_alt_text("Legend")).to_be_visible()
         page.control("Tint cameras").uncheck()
         before = colours
