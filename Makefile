@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEMO := outputs/demo
 SCENE := $(DEMO)/captures/scene_0000
 RUNS := $(DEMO)/runs
-INTO_DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
+INTO_PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
 
-.PHONY: test demo gpu-checklist
+.PHONY: test quick demo gpu-checklist
 
 test: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(PYTEST)
+
+quick: .venv/installed
+	$(PYTEST) -m "not slow"
 
 demo: .venv/installed
 	rm -rf $(DEMO)

@@ -11,7 +11,7 @@ import tyro
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import commands
+from benchmarks import records
 
 Row = Literal["scratch", "none", "distance", "distance+fewer", "distance+irregular", "all"]
 _SWITCHES = {"distance": "distance", "fewer": "fewer-sources", "irregular": "irregular"}
@@ -61,12 +61,12 @@ def ablation(
         for word, switch in _SWITCHES.items():
             options += [f"--pipeline.datamanager.curriculum.{switch}", row == "all" or word in row]
         options += ["--max-num-iterations", 0] if row == "scratch" else []
-        parent, scores = commands.scored_run(corpus, output, name, *options, method=method)
+        parent, scores = records.scored_run(corpus, output, name, *options, method=method)
         results["rgb"][label].append(scores)
         for task in ("semantic", "depth"):
             options = [*common, "--task", task, "--pretrained", parent, "--pipeline.datamanager.eval-data", unseen]
             options += shlex.split(finetuning)
-            _, scores = commands.scored_run(labelled, output, f"{name}_{task}", *options, method="nerf-finetune")
+            _, scores = records.scored_run(labelled, output, f"{name}_{task}", *options, method="nerf-finetune")
             results[task][label].append(scores)
     for task, (title, own) in _TABLES.items():
         Console(width=120).print(_table(title, (*own, *_PICTURE_SCORES), results[task]))
@@ -76,7 +76,7 @@ def _table(title: str, columns: tuple[str, ...], rows: dict[str, list[dict[str, 
     table = Table("", *columns, title=title)
     for label, runs in rows.items():
         values = [[scores.get(column, np.nan) for scores in runs] for column in columns]
-        table.add_row(label, *map(commands.mean_text, values))
+        table.add_row(label, *map(records.mean_text, values))
     return table
 
 

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from websockets.sync.client import connect
 
-from benchmarks import commands
+from tests.support import commands
 
 _SIZES = {"small": (32, 320, 240), "large": (80, 640, 480)}
 """Views, width and height."""

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from benchmarks import commands
+from benchmarks import records
+from tests.support import commands
 
 
 def compare(
@@ -58,7 +59,7 @@ def _measure(capture: Path, folder: Path, *options: object) -> dict[str, float]:
     config, training = commands.train(capture, folder, capture.name, *options)
     scores, evaluation = commands.evaluate(config)
     speeds = commands.run([*commands.module("benchmarks.timing"), config]).last_json()
-    spent = commands.checkpoint_of(config.parent)["pipeline"]["_extra_state"]
+    spent = records.checkpoint_of(config.parent)["pipeline"]["_extra_state"]
     training_speed = spent["rays_trained"] / spent["seconds_trained"]
     return scores | speeds | {"train_rays_s": training_speed, "peak_gb": max(training.peak_gb, evaluation.peak_gb)}
 

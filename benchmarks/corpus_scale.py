@@ -6,10 +6,11 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Any
 
 import tyro
 
-from benchmarks import commands
+from tests.support import commands
 
 
 def scale(scenes: Path, /, counts: tuple[int, ...] = (100, 1000), steps: int = 150) -> None:
@@ -31,11 +32,11 @@ def scale(scenes: Path, /, counts: tuple[int, ...] = (100, 1000), steps: int = 1
 def _measure(corpus: Path, steps: int) -> dict[str, float]:
     start = perf_counter()
     from gnt_pretrain_ns.methods import nerf_pretrain_small  # the import is part of starting
+    from gnt_pretrain_ns.training.request import GntRequest
 
-    config = nerf_pretrain_small.config.pipeline
+    config: Any = nerf_pretrain_small.config.pipeline
     config.datamanager.data = corpus
-    pipeline = config.setup(device="cpu")
-    pipeline.prepare_training(None, seed=0)
+    pipeline = config.asking_for(GntRequest()).setup(device="cpu")
     pipeline.warm_up()
     fetch, waits, ready = pipeline.batches, [], perf_counter()
 

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from benchmarks import commands
+from benchmarks import records
 from radnerf_ns.common.synth import write_scene
 
 ROWS = {
@@ -93,7 +93,7 @@ def gain(
 
     def run(job: _Job) -> tuple[Path, dict[str, float]]:
         common = "--max-num-iterations", job.steps, "--machine.seed", job.seed, *shlex.split(options)
-        result = commands.scored_run(job.capture, output, f"{job.table}_{job.row}_{job.seed}", *common, *job.options)
+        result = records.scored_run(job.capture, output, f"{job.table}_{job.row}_{job.seed}", *common, *job.options)
         print(f"{job.table}, {job.row}, seed {job.seed}: {result[1]['psnr']:.2f} dB", flush=True)
         return result
 
@@ -101,7 +101,7 @@ def gain(
         results = list(pool.map(run, planned))
     tables: dict[str, dict[str, list[dict[str, float]]]] = defaultdict(lambda: defaultdict(list))
     for job, (folder, scores) in zip(planned, results, strict=True):
-        state = commands.checkpoint_of(folder)
+        state = records.checkpoint_of(folder)
         step_ms = 1000 * state["pipeline"]["_extra_state"]["seconds_trained"] / job.steps
         tables[job.table][job.row].append(scores | {"step_ms": step_ms, "parameters": _parameters(state)})
     for title, runs in tables.items():
@@ -146,7 +146,7 @@ def _table(title: str, rows: dict[str, list[dict[str, float]]]) -> Table:
     columns = [name for name in digits if all(name in run for runs in rows.values() for run in runs)]
     table = Table("", *columns, "parameters", title=Text(title))
     for row, runs in rows.items():
-        cells = (commands.mean_text([run[name] for run in runs], digits[name]) for name in columns)
+        cells = (records.mean_text([run[name] for run in runs], digits[name]) for name in columns)
         table.add_row(row, *cells, f"{runs[0]['parameters']:,}")
     return table
 

@@ -9,10 +9,11 @@ from typing import get_args
 import torch
 
 from benchmarks import gnt_speed
-from benchmarks.commands import Row
+from benchmarks.records import Row
 from benchmarks.timing import seconds_each
-from gnt_pretrain_ns import presets
+from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.pipeline import GntPipeline, GntPipelineConfig
+from gnt_pretrain_ns.training.request import GntRequest
 from radnerf_ns.common.synth import write_scene
 
 
@@ -46,8 +47,7 @@ def _pipeline(capture: Path, preset: str, device: str, rays: int, *, exact: bool
         config.model.precision = "float32"
         config.datamanager.augmentation.target_crop = config.datamanager.augmentation.source_crop = 96
     torch.manual_seed(0)
-    pipeline = config.setup(device=device)
-    pipeline.prepare_training(None, seed=0)
+    pipeline = config.asking_for(GntRequest()).setup(device=device)
     return pipeline
 
 

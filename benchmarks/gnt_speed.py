@@ -13,12 +13,13 @@ import tyro
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import commands
 from benchmarks.timing import seconds_each
-from gnt_pretrain_ns import presets
 from gnt_pretrain_ns.corpus.batches import AugmentationConfig
+from gnt_pretrain_ns.geometry.cameras import pixel_centres
+from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.pipeline import GntPipeline, GntPipelineConfig
-from gnt_pretrain_ns.rig import pixel_centres
+from gnt_pretrain_ns.training.request import GntRequest
+from tests.support import commands
 
 Preset = Literal["published", "standard", "small", "big"]
 
@@ -29,7 +30,7 @@ def compare(capture: Path, /, preset: Preset = "published", rays: int = 512, bas
     Args:
         capture: A capture's folder.
         preset: The network.
-        rays: Rays in a training step, and in a rendering.
+        rays: TargetRays in a training step, and in a rendering.
         baseline: A command whose last line is JSON with the same keys as ours. In it {capture} and {rays} stand for
             those options.
     """
@@ -51,10 +52,9 @@ def measure(capture: Path, preset: Preset, rays: int, device: str) -> dict[str, 
     config.datamanager.data, config.datamanager.train_num_rays_per_batch = capture, rays
     config.datamanager.augmentation = AugmentationConfig(target_crop=10**5, source_crop=10**5)
     config.model.network = replace(getattr(presets, preset.upper()))
-    pipeline: GntPipeline = config.setup(device=device)
-    pipeline.prepare_training(None, seed=0)
+    pipeline: GntPipeline = config.asking_for(GntRequest()).setup(device=device)
     scene, renderer = pipeline.model.scene, pipeline.model.renderer
-    camera = scene.rig[scene.test[:1]]
+    camera = scene.cameras[scene.test[:1]]
     pixels = np.random.default_rng(0).permutation(pixel_centres(*camera.size(0)))
 
     def render(count: int) -> None:

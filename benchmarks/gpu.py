@@ -15,13 +15,15 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from benchmarks import agreement, commands, gnt_gpu
-from benchmarks.commands import Row
+from benchmarks import gnt_gpu
+from benchmarks.records import Row
 from benchmarks.timing import frame_seconds, seconds_each
-from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.synth import write_scene
+from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.kernels import BackendName, load_backend
 from radnerf_ns.pipeline import RadNerfPipelineConfig
+from tests.support import agreement, commands
 
 _RAYS, _SAMPLES, _LOG2_ROWS, _FRAME = 8192, 32, 19, 800
 _LIVES = {"rad-nerf": (100, 1000), "nerf-pretrain-small": (5, 300)}
@@ -77,7 +79,7 @@ def _sanitizer() -> Iterator[Row]:
         yield "compute-sanitizer", "not installed, so not run", None
         return
     # Without torch's pool each tensor is its own allocation, so an overrun has nowhere to hide.
-    command = ["compute-sanitizer", *commands.module("benchmarks.agreement"), "cuda"]
+    command = ["compute-sanitizer", *commands.module("tests.support.agreement"), "cuda"]
     summary = commands.run(command, {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}).output.splitlines()[-1]
     yield "compute-sanitizer memcheck", summary.strip("= "), summary.endswith(" 0 errors")
 
@@ -122,8 +124,7 @@ def _time_backend(capture: Path, backend: BackendName) -> dict[str, float]:
     config.datamanager.data, config.datamanager.train_num_rays_per_batch = capture, _RAYS
     config.model.backend, config.model.num_samples, config.model.log2_rows = backend, _SAMPLES, _LOG2_ROWS
     torch.manual_seed(0)
-    pipeline = config.setup(device="cuda")
-    pipeline.prepare_training(Budget(_SETTLING_STEPS, None), seed=0)
+    pipeline = config.asking_for(TrainingRequest(budget=Budget(_SETTLING_STEPS, None))).setup(device="cuda")
     for step in range(_SETTLING_STEPS):
         pipeline.train_step(step, 0)
     step_time = seconds_each(lambda step: pipeline.train_step(step, 0), range(_SETTLING_STEPS, _SETTLING_STEPS + 100))

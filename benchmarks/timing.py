@@ -30,8 +30,7 @@ def seconds_each(call: Callable[[Any], object], arguments: Sequence[Any]) -> flo
 def frame_seconds(model: RadNerfModel, cameras: Cameras, *, fused_only: bool) -> float:
     """The mean time from one of `cameras` to all its pictures."""
     frames = [cameras[index : index + 1].to(model.device) for index in range(len(cameras))]
-    model.fused_only = fused_only
-    return seconds_each(lambda camera: dict(model.get_outputs_for_camera(camera)), frames)
+    return seconds_each(lambda camera: dict(model.render_camera(camera, fused_only=fused_only)), frames)
 
 
 def main() -> None:

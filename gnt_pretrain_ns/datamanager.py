@@ -11,8 +11,9 @@ from gnt_pretrain_ns.corpus.batches import AugmentationConfig, BatchMaker, Prefe
 from gnt_pretrain_ns.corpus.corpus import Corpus, Entry, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.network.config import NetworkConfig
+from gnt_pretrain_ns.geometry.conventions import Conventions
 from gnt_pretrain_ns.tasks import TASKS, Task
+from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common import ranks
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
@@ -47,11 +48,11 @@ class CorpusDataManager(CaptureDataManager):
         if config.data is None:
             raise InputError("Give a capture, or a folder of captures, with --data.")
         # Absolute, so that the run opens from any working directory.
-        config.data = config.data.expanduser().resolve()
-        config.eval_data = config.eval_data and config.eval_data.expanduser().resolve()
-        self.options = config
+        self.root = config.data.expanduser().resolve()
+        config = replace(config, data=self.root, eval_data=config.eval_data and config.eval_data.expanduser().resolve())
         task = TASKS.get(config.task)
-        self.corpus = Corpus(config.data, config, config.split_options(), task.training_views if task else None)
+        self.corpus = Corpus(self.root, config, config.split_options(), task.training_views if task else None)
+        self.options = replace(config, held_out_below=self.corpus.held_out_below)
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
         super().__init__(self._config_of(self.active), *args, **kwargs)
 
@@ -60,34 +61,36 @@ class CorpusDataManager(CaptureDataManager):
         return CaptureDataManager(self._config_of(entry), test_mode="inference").train_dataset
 
     def _config_of(self, entry: Entry) -> CorpusDataManagerConfig:
-        downscale = self._downscale(self.corpus.scene(entry))
-        return replace(self.options, data=entry.path, dataparser=replace(self.options.dataparser), downscale=downscale)
+        downscale = self._downscale_of(self.corpus.scene(entry))
+        return replace(self.options, data=entry.path, downscale=downscale)
 
     def scene(self, entry: Entry) -> Scene:
         """With its images at the size that they are rendered and scored at."""
         return self._sized(self.corpus.scene(entry))
 
-    def batches(self, network: NetworkConfig, task: Task | None, seed: int) -> Prefetcher:
+    def batches(self, sizes: Sizes, conventions: Conventions, task: Task | None, seed: int) -> Prefetcher:
         """Training batches by number and stage."""
-
-        def prepare(scene: Scene) -> Scene:
-            return self._sized(scene).within(network.encoder_pixels)
-
-        rays = self.get_train_rays_per_batch()
-        maker = BatchMaker(self.corpus, self.options.augmentation, prepare, rays, network.published, seed, task)
+        maker = BatchMaker(
+            corpus=self.corpus,
+            prepare=lambda scene: self._sized(scene).within(sizes.network.encoder_pixels),
+            rays=sizes.train_num_rays_per_batch,
+            target_crop=sizes.target_crop,
+            source_crop=sizes.source_crop,
+            flips=self.options.augmentation.flips,
+            jitter=sizes.jitter,
+            conventions=conventions,
+            seed=seed,
+            task=task,
+        )
         return Prefetcher(maker, threads=min(max(torch.get_num_threads() // 2, 1), 8), stride=ranks.count())
-
-    def get_train_rays_per_batch(self) -> int:
-        assert self.options.train_num_rays_per_batch
-        return self.options.train_num_rays_per_batch
 
     def get_datapath(self) -> Path:
         return self.active.path
 
     def _sized(self, scene: Scene) -> Scene:
-        return scene.reduced(self._downscale(scene) / self.options.camera_res_scale_factor)
+        return scene.reduced(self._downscale_of(scene) / self.options.camera_res_scale_factor)
 
-    def _downscale(self, scene: Scene) -> float:
+    def _downscale_of(self, scene: Scene) -> float:
         if self.options.downscale is None:
-            return automatic_downscale(int(scene.rig.sizes.prod(-1).max()))
+            return automatic_downscale(int(scene.cameras.sizes.prod(-1).max()))
         return self.options.downscale

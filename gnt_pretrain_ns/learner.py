@@ -9,24 +9,20 @@ from torch import Tensor, nn
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.batch import Batch
-from gnt_pretrain_ns.network.config import Sampling
+from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.network.precision import computing_in
-from gnt_pretrain_ns.network.projection import Projector
-from gnt_pretrain_ns.optimizers import Recipe, Updater
-from gnt_pretrain_ns.predictor import Predictor
-from gnt_pretrain_ns.tensors import as_images, as_rays, rays_at_once
+from gnt_pretrain_ns.rendering.predictor import Predictor
+from gnt_pretrain_ns.rendering.tensors import as_images, as_rays, rays_at_once
+from gnt_pretrain_ns.training.recipes import RECIPES, RecipeName, Updater
+from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common import ranks
-
-_ROBUST_SCALE = 0.1
-"""Colour errors beyond this count linearly: they are mostly of what no source sees."""
-_MAX_GRADIENT_NORM = 0.05
 
 
 @dataclass
 class LearningConfig:
     """How the network is trained. What is left open follows the network."""
 
-    recipe: Recipe | None = None
+    recipe: RecipeName | None = None
     """muon: Muon with a cosine decay, on a robust colour loss. published: Adam with a rate that halves at each fifth
     of the run, on the squared error."""
     encoder_lr: float | None = None
@@ -40,7 +36,7 @@ class LearningConfig:
     head_lr: float = 3e-3
     """Peak learning rate of the task's head."""
     matching_weight: float = 0.01
-    """Weight of the matching pass's own loss, next to the colour loss's 1."""
+    """Weight of the cost volume's own loss, next to the colour loss's 1."""
     task_weight: float = 0.02
     """Weight of the task's loss."""
     is_pretrained: Suppress[bool] = False
@@ -48,16 +44,19 @@ class LearningConfig:
 
 
 class Learner:
-    def __init__(self, config: LearningConfig, predictor: Predictor, counts: Sampling, dtype: torch.dtype) -> None:
-        assert config.recipe and config.encoder_lr is not None and config.transformer_lr is not None
-        self.config, self.predictor, self.counts, self.dtype = config, predictor, counts, dtype
+    def __init__(self, config: LearningConfig, sizes: Sizes, predictor: Predictor, dtype: torch.dtype) -> None:
+        self.config = config
+        self.recipe = RECIPES[sizes.recipe]
+        self.counts = sizes.counts(training=True)
+        self.predictor = predictor
+        self.dtype = dtype
         network, head = predictor.network, predictor.head
         network.requires_grad_(not config.freeze_backbone)
         rest = [weight for name, weight in network.named_parameters() if not name.startswith("encoder.")]
-        groups = [(list(network.encoder.parameters()), config.encoder_lr), (rest, config.transformer_lr)]
+        groups = [(list(network.encoder.parameters()), sizes.encoder_lr), (rest, sizes.transformer_lr)]
         groups = [] if config.freeze_backbone else groups
         groups += [] if head is None else [(list(head.parameters()), config.head_lr)]
-        self.updater = Updater(config.recipe, groups)
+        self.updater = Updater(self.recipe, groups)
         self._weights = [weight for weights, _ in groups for weight in weights]
 
     def step(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
@@ -68,8 +67,7 @@ class Learner:
         for weight in self._weights:  # so that all ranks send the same, whatever their batches reached
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         ranks.average([weight.grad for weight in self._weights if weight.grad is not None])
-        limit = _MAX_GRADIENT_NORM if self.config.recipe == "muon" else torch.inf
-        is_finite = nn.utils.clip_grad_norm_(self._weights, limit, foreach=True).isfinite()
+        is_finite = nn.utils.clip_grad_norm_(self._weights, self.recipe.max_gradient_norm, foreach=True).isfinite()
         if is_finite:
             self.updater.step(progress)
         logged = {name: torch.stack([result[name] for result in results]).mean() for name in results[0]}
@@ -79,13 +77,13 @@ class Learner:
         """Adds `share` of a batch's gradient to the weights'."""
         predictor, network, device = self.predictor, self.predictor.network, self.predictor.device
         torch.manual_seed(batch.noise_seed)  # for dropout and the samples' jitter
-        rays = as_rays(batch.target.positions, batch.directions, batch.placement, device)
+        rays = as_rays(batch.target.positions, batch.directions, batch.reference, device)
         target = as_images(batch.target_pixels[None], device, keep_mask=True)
         columns, rows = torch.from_numpy(batch.pixels).to(device).T
         colours = target[0, :3, rows, columns].T
         truth = None if batch.truth is None else torch.from_numpy(batch.truth).to(device)
         ray_weights = predictor.task.ray_weights(truth) if predictor.task and truth is not None else None
-        projector = Projector.of(batch.sources, network.config.published, device)
+        projector = Projector.of(batch.sources, device, align_corners=network.conventions.align_corners)
         with computing_in(self.dtype, device):
             encoded = network.encode(as_images(batch.source_pixels, device))
             context = predictor.context(encoded, projector, rays, self.counts)
@@ -97,28 +95,22 @@ class Learner:
         for start in range(0, len(rays), size):
             chunk = slice(start, start + size)
             with computing_in(self.dtype, device):
-                passes, reading = predictor(shared, rays[chunk], self.counts)
+                passes, output = predictor(shared, rays[chunk], self.counts)
             errors = torch.stack([(each.rgb - colours[chunk]).square().mean(-1) for each in passes])
-            penalties = _robust(errors) if self.config.recipe == "muon" else errors
-            losses = {"colour_loss": penalties.mean(0).sum() / len(rays)}
-            if predictor.task and reading and truth is not None and ray_weights is not None:
-                weighted = ray_weights[chunk] * predictor.task.losses(reading, truth[chunk].nan_to_num(1))
+            losses = {"colour_loss": self.recipe.colour_penalty(errors).mean(0).sum() / len(rays)}
+            if predictor.task and output and truth is not None and ray_weights is not None:
+                weighted = ray_weights[chunk] * predictor.task.losses(output, truth[chunk].nan_to_num(1))
                 losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()
             (share * torch.stack(list(losses.values())).sum()).backward()
             for name, value in (losses | {"error": errors[-1].sum() / len(rays)}).items():
                 totals[name] += value.detach()
 
         others = []
-        if context.volume is not None:
-            loss = self.config.matching_weight * context.volume.loss(Projector.of(batch.target, False, device), target)
+        if context.cost_volume is not None:
+            loss = self.config.matching_weight * context.cost_volume.loss(Projector.of(batch.target, device), target)
             totals["matching_loss"], others = loss.detach(), [share * loss]
         cut.backward(others)
         return {"psnr": -10 * totals.pop("error").log10(), **totals}
-
-
-def _robust(squared_errors: Tensor) -> Tensor:
-    """The squared error near 0, and linear far from it."""
-    return 2 * _ROBUST_SCALE * ((squared_errors + _ROBUST_SCALE**2).sqrt() - _ROBUST_SCALE)
 
 
 class _GraphCut:

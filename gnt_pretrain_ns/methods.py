@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from gnt_pretrain_ns import presets
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
 from gnt_pretrain_ns.datamanager import CorpusDataManagerConfig
 from gnt_pretrain_ns.model import GntModelConfig
+from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.pipeline import GntPipelineConfig
 from gnt_pretrain_ns.trainer import FinetuneTrainerConfig, PretrainTrainerConfig
-from radnerf_ns.common.trainer import quiet_defaults
+from radnerf_ns.common.training.config import quiet_defaults
 
 
 def _method(name: str, network: NetworkConfig, steps: int, description: str) -> MethodSpecification:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.cameras.rays import RayBundle
-from nerfstudio.data.scene_box import OrientedBox
+from nerfstudio.data.scene_box import OrientedBox, SceneBox
 from nerfstudio.models.base_model import Model, ModelConfig
 from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
 from torch import Tensor
@@ -18,18 +18,18 @@ from tyro.conf import Suppress
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.learner import LearningConfig
-from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
+from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.network.gnt import Gnt
-from gnt_pretrain_ns.network.head import Head
+from gnt_pretrain_ns.network.heads import Head
 from gnt_pretrain_ns.network.precision import Precision, compute_dtype
-from gnt_pretrain_ns.placement import PUBLISHED_PIXEL_SHIFT
-from gnt_pretrain_ns.predictor import Predictor
-from gnt_pretrain_ns.renderer import Renderer
+from gnt_pretrain_ns.rendering.predictor import Predictor
+from gnt_pretrain_ns.rendering.renderer import Renderer
+from gnt_pretrain_ns.rendering.tensors import fill_rows
 from gnt_pretrain_ns.tasks import TASKS, Semantic
-from gnt_pretrain_ns.tensors import fill_rows
+from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common.errors import InputError, note_once
-from radnerf_ns.common.metrics import scores_and_pictures
-from radnerf_ns.common.pictures import principal_colours
+from radnerf_ns.common.metrics.images import scores_and_pictures
+from radnerf_ns.common.metrics.pictures import principal_colours
 
 _WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
 """Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
@@ -62,11 +62,6 @@ class GntModelConfig(ModelConfig):
     collider_params: Suppress[dict[str, float] | None] = None
     loss_coefficients: Suppress[dict[str, float]] = field(default_factory=dict)
 
-    def counts(self, *, training: bool) -> Sampling:
-        coarse = self.num_samples if training else self.eval_num_samples
-        assert coarse and self.num_fine_samples is not None
-        return Sampling(coarse, self.num_fine_samples)
-
 
 @dataclass
 class Viewing:
@@ -80,36 +75,32 @@ class Viewing:
 
 class GntModel(Model):
     config: GntModelConfig
-    scene: Scene
-    """Gives the sources. It is no part of the state dict."""
     viewing: Viewing | None = None
 
-    def populate_modules(self) -> None:
-        self.network = Gnt(self.config.network)
-        self.build_head()
-
-    def build_head(self) -> None:
-        """An untrained head for the config's task and classes."""
-        kind = TASKS.get(self.config.task)
-        self.task = kind(self.config.classes) if kind else None
-        channels = self.task.channels if self.task else 0  # none until a new segmentation has found its classes
-        self.head = Head(self.config.network, channels).to(self.network.colour.weight) if channels else None
-
-    def show(self, scene: Scene) -> None:
-        """Makes this the scene that cameras and rays are in. Call it once the model is on its device."""
-        config, self.scene = self.config, scene
-        assert config.num_sources and config.precision
-        dtype = compute_dtype(config.precision, self.device)
-        predictor, counts = Predictor(self.network, self.task, self.head), config.counts(training=False)
+    def __init__(
+        self, config: GntModelConfig, *, scene_box: SceneBox, sizes: Sizes, scene: Scene, device: torch.device
+    ) -> None:
+        super().__init__(config, scene_box, len(scene.train))
+        self.sizes = sizes
+        self.scene = scene
+        """That which cameras and rays are in, and which gives their sources. It is no part of the state dict."""
+        self.network = Gnt(sizes.network)
+        self.task = TASKS[sizes.task](config.classes) if sizes.task in TASKS else None
+        self.head = Head(sizes.network, self.task.channels) if self.task else None
+        self.to(device)
         self.renderer = Renderer(
-            predictor, counts, config.num_sources, dtype, chunk_rays=config.eval_num_rays_per_chunk
+            Predictor(self.network, self.task, self.head),
+            sizes.counts(training=False),
+            sizes.num_sources,
+            compute_dtype(sizes.precision, device),
+            chunk_rays=config.eval_num_rays_per_chunk,
         )
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
         small = self.scene.within(_WARM_UP_PIXELS)
-        directions = small.rig.image_directions(0)[::_WARM_UP_STRIDE]
-        self.renderer.render(small, small.rig.positions[:1], directions, small.rig.rotations[0])
+        directions = small.cameras.image_directions(0)[::_WARM_UP_STRIDE]
+        self.renderer.render(small, small.cameras.positions[:1], directions, small.cameras.rotations[0])
         self.renderer.forget()
 
     def get_extra_state(self) -> dict[str, Any]:
@@ -124,7 +115,7 @@ class GntModel(Model):
         }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        stored = asdict(NetworkConfig(**state["network"])) | {"task": state.get("task", "rgb")}
+        stored = asdict(NetworkConfig(**state["network"])) | {"task": state["task"]}
         own = asdict(self.config.network) | {"task": self.config.task}
         if differences := [f"{name} is {stored[name]}, not {own[name]}" for name in own if stored[name] != own[name]]:
             raise InputError(
@@ -137,9 +128,9 @@ class GntModel(Model):
 
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
         """The crop box is ignored: there is no density to cut away."""
-        if self.config.network.published:
+        if shift := self.network.conventions.pixel_shift:
             camera = deepcopy(camera)
-            camera.cx, camera.cy = camera.cx + PUBLISHED_PIXEL_SHIFT, camera.cy + PUBLISHED_PIXEL_SHIFT
+            camera.cx, camera.cy = camera.cx + shift, camera.cy + shift
         rays = camera.generate_rays(0, keep_shape=True)
         rotation = _array(camera.camera_to_worlds)[:3, :3] * [1, -1, -1]
         viewing = self.viewing or Viewing(self.scene, Stage(self.renderer.sources))

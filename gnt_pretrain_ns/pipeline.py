@@ -1,33 +1,36 @@
 """A corpus and its GNT."""
 
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
-from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
-from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 from tyro.conf import Suppress
 
-from gnt_pretrain_ns import evaluation, sizing
+from gnt_pretrain_ns.corpus.corpus import Corpus
 from gnt_pretrain_ns.corpus.curriculum import Stage, stage_at
 from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConfig
+from gnt_pretrain_ns.evaluation.views import CorpusEvaluator
 from gnt_pretrain_ns.learner import Learner
 from gnt_pretrain_ns.model import GntModel, GntModelConfig
-from gnt_pretrain_ns.panel import SourcePanel
-from gnt_pretrain_ns.pretrained import Pretrained
-from gnt_pretrain_ns.tasks import Task
+from gnt_pretrain_ns.tasks import TASKS, Task
+from gnt_pretrain_ns.training import sizing
+from gnt_pretrain_ns.training.request import GntRequest
+from gnt_pretrain_ns.training.sizing import Sizes
+from gnt_pretrain_ns.viewer.panel import SourcePanel
+from gnt_pretrain_ns.weights.pretrained import Pretrained
 from radnerf_ns.common import ranks
-from radnerf_ns.common.budget import Budget
 from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.errors import InputError, note_once
-from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
+from radnerf_ns.common.pipeline import SteppingPipeline, SteppingPipelineConfig
+from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.request import given_values, with_resolved
 
 
 @dataclass
-class GntPipelineConfig(VanillaPipelineConfig):
+class GntPipelineConfig(SteppingPipelineConfig):
     """A corpus and its GNT."""
 
     _target: type = field(default_factory=lambda: GntPipeline)
@@ -40,29 +43,44 @@ class GntPipeline(SteppingPipeline):
     config: GntPipelineConfig
     datamanager: CorpusDataManager
     model: GntModel
-    _is_training = False
-    """Whether a trainer has set it up, and not a command that opens a run."""
-    _has_steps = False
-    _has_trained_head = False
     _trained_scenes: frozenset[str] = frozenset()
     _trained_paths: frozenset[str] = frozenset()
 
-    def __init__(self, config: GntPipelineConfig, device: str, *args: Any, **kwargs: Any) -> None:
-        config.datamanager.task = config.model.task
-        sizing.fill_in(config.model, config.datamanager, on_gpu=torch.device(device).type == "cuda")
-        sizing.check(config.model, config.datamanager)
-        super().__init__(config, device, *args, **kwargs)
-        self.model.show(self.datamanager.scene(self.datamanager.active))
-        self.panel = SourcePanel(self.model, self.datamanager)
+    def __init__(
+        self, config: GntPipelineConfig, device: torch.device, test_mode: str, request: GntRequest | None
+    ) -> None:
+        sizes, config = _resolved(config, request, on_gpu=device.type == "cuda")
+        sizing.check(config)
+        data = config.datamanager.setup(device=device, test_mode=test_mode)
+        budget = (request and request.budget) or Budget(config.default_steps, None)
+        has_steps = request is not None and budget.progress(0, 0) < 1
+        classes = config.model.classes if request is None else _classes(request, data, has_steps=has_steps)
+        config = replace(config, datamanager=data.options, model=replace(config.model, classes=classes))
+        scene, box = data.scene(data.active), data.train_dataset.scene_box
+        model = config.model.setup(scene_box=box, sizes=sizes, scene=scene, device=device)
+        super().__init__(config, data, model, test_mode)
+        self.sizes = sizes
+        self._has_steps = has_steps
+        self.evaluator = CorpusEvaluator(model, data)
+        self.panel = SourcePanel(model, data)
+        if request is None:
+            model.warm_up()
+            return
+        if request.pretrained:
+            self._start_from(request.pretrained)
+        self.budget = budget
+        self.learner = Learner(config.model.learning, sizes, model.renderer.predictor, model.renderer.dtype)
+        self.optimizers = self.learner.updater.optimizers
+        self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed)
 
-    def start_from(self, pretrained: Pretrained) -> None:
-        """Takes its network's weights, and its head's if the task is the same."""
+    def _start_from(self, pretrained: Pretrained) -> None:
+        """Takes its network's weights, and its head's if the task and the classes are the same."""
         self._inherit(pretrained.trained_paths)
+        is_same_task = (pretrained.task, pretrained.classes) == (self.sizes.task, self.config.model.classes)
         try:
             self.model.network.load_state_dict(pretrained.weights)
-            if self.model.head is not None and pretrained.task == self.config.model.task:
+            if self.model.head is not None and is_same_task:
                 self.model.head.load_state_dict(pretrained.head)
-                self._has_trained_head = True
         except RuntimeError as error:
             raise InputError(f"The pretrained weights do not fit their own network: {str(error)[:500]}") from None
 
@@ -74,51 +92,26 @@ class GntPipeline(SteppingPipeline):
                 f"These weights were trained on {len(seen)} of the scored scenes, which are not unseen: {a_few(seen)}"
             )
 
-    def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
-        model, data, corpus = self.config.model, self.config.datamanager, self.datamanager.corpus
-        budget = asked or Budget(self.config.default_steps, None)
-        self._is_training, self._has_steps = True, budget.progress(0, 0) < 1
-        if self._has_steps and not corpus.train:
-            needs = f" has {self.model.task.files}, or none that has" if self.model.task else ""
-            raise InputError(f"{data.data}: no scene{needs} is left to train on. Hold out fewer, or add others.")
-        if self.model.task:
-            self._prepare_task(self.model.task)
-        renderer = self.model.renderer
-        self.learner = Learner(model.learning, renderer.predictor, model.counts(training=True), renderer.dtype)
-        self.batches = self.datamanager.batches(model.network, self.model.task, seed)
-        network, parameters = model.network, sum(weight.numel() for weight in self.model.parameters())
+    def describe_training(self) -> str:
+        sizes, corpus = self.sizes, self.datamanager.corpus
+        network, parameters = sizes.network, sum(weight.numel() for weight in self.model.parameters())
         scored = f"{len(corpus.scored):,} held out" if corpus.is_zero_shot else "their test views held out"
-        CONSOLE.print(
-            f"Training {model.task} for {budget} on {self.device.type}, in {str(renderer.dtype).split('.')[1]}.\n"
+        floats = str(self.learner.dtype).removeprefix("torch.")
+        return (
+            f"Training {sizes.task} for {self.budget} on {self.device.type}, in {floats}.\n"
             f"  scenes: {len(corpus.train):,} to train on, and {scored}\n"
             f"  width {network.width}, depth {network.blocks}, {network.encoder} encoder: {parameters:,} parameters\n"
-            f"  {self.rays_per_step()} rays a step, {model.num_sources} sources, "
-            f"{model.num_samples} + {model.num_fine_samples} samples a ray"
+            f"  {self.rays_per_step()} rays a step, {sizes.num_sources} sources, "
+            f"{sizes.num_samples} + {sizes.num_fine_samples} samples a ray"
         )
-        return budget, self.learner.updater.optimizers
-
-    def _prepare_task(self, task: Task) -> None:
-        """Checks each training scene's first truth, and makes a new head if they have classes that this one lacks."""
-        config, corpus = self.config.model, self.datamanager.corpus
-        if not self._has_steps and not self._has_trained_head:
-            raise InputError(f"--task {config.task} needs training steps, or a --pretrained run that has learned it.")
-        names: dict[str, None] = {}
-        for scene in map(corpus.scene, corpus.train if self._has_steps else ()):
-            task.read(scene, task.training_views(scene)[0])
-            names |= dict.fromkeys(task.classes_of(scene))
-        if not set(names) <= set(config.classes):
-            config.classes = tuple(names)
-            self.model.build_head()
-            self.model.show(self.model.scene)
 
     def rays_per_step(self) -> int:
         return super().rays_per_step() * self.config.model.learning.accumulation
 
     def warm_up(self) -> None:
-        with CONSOLE.status(COMPILING):
-            self.model.warm_up()
-            if self._has_steps:
-                self.learner.backward(self.batches(ranks.rank(), self._stage(0, 0)), share=1)
+        self.model.warm_up()
+        if self._has_steps:
+            self.learner.backward(self.batches(ranks.rank(), self._stage(0, 0)), share=1)
 
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         stage, count = self._stage(step, progress), self.config.model.learning.accumulation
@@ -137,23 +130,7 @@ class GntPipeline(SteppingPipeline):
         return f"{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
 
     def _stage(self, step: int, progress: float) -> Stage:
-        assert self.config.model.num_sources
-        return stage_at(self.config.datamanager.curriculum, self.config.model.num_sources, step, progress)
-
-    def get_eval_image_metrics_and_images(self, step: int) -> Any:
-        viewing, self.model.viewing = self.model.viewing, None
-        try:
-            return super().get_eval_image_metrics_and_images(step)
-        finally:
-            self.model.viewing = viewing
-
-    def get_average_eval_image_metrics(
-        self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
-    ) -> dict[str, float]:
-        """The trainer gives a step, and gets the capped validation. `ns-eval` gives none."""
-        if step is not None:
-            return evaluation.validate(self.model, self.datamanager)
-        return evaluation.score_corpus(self.model, self.datamanager, output_path)
+        return stage_at(self.config.datamanager.curriculum, self.sizes.num_sources, step, progress)
 
     def get_extra_state(self) -> dict[str, Any]:
         trained = self.datamanager.corpus.train if self.rays_trained else []
@@ -166,22 +143,63 @@ class GntPipeline(SteppingPipeline):
     def set_extra_state(self, state: dict[str, Any]) -> None:
         """A corpus may change between runs, but nothing that was trained on may come to be scored."""
         super().set_extra_state(state)
-        self._trained_scenes, corpus = frozenset(state.get("trained_scenes", ())), self.datamanager.corpus
-        self._inherit(frozenset(state.get("trained_paths", ())))
+        self._trained_scenes = frozenset(state["trained_scenes"])
+        corpus = self.datamanager.corpus
+        self._inherit(frozenset(state["trained_paths"]))
         held_out = {entry.path for entry in corpus.scored} if corpus.is_zero_shot else set()
         if leaked := [e.name for e in corpus.entries if e.path in held_out and e.name in self._trained_scenes]:
             raise InputError(
                 f"This checkpoint was trained on {a_few(leaked)}, which would now be scored as unseen. "
                 "Give the options that held scenes out when it was trained."
             )
-        trained_split = state.get("view_split", {}) if self._trained_scenes else {}
+        trained_split = state["view_split"] if self._trained_scenes else {}
         for name, value in trained_split.items():
             if value != (own := getattr(self.datamanager.split, name)):
                 raise InputError(f"This checkpoint was trained with {name.replace('_', '-')} {value}, and not {own}.")
 
-    def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
-        if description := loaded_state.get("_model._extra_state"):  # first, since it names the option that differs
+    def check_state(self, state: Mapping[str, Any]) -> None:
+        if description := state.get("_model._extra_state"):
             self.model.set_extra_state(description)
-        super().load_pipeline(loaded_state, step)
-        if not self._is_training:  # a trainer warms up before its first step
-            self.warm_up()
+
+
+def _resolved(
+    config: GntPipelineConfig, request: GntRequest | None, *, on_gpu: bool
+) -> tuple[Sizes, GntPipelineConfig]:
+    """The sizes, and a copy of the config that records them."""
+    model, data = config.model, config.datamanager
+    given, inherited = given_values(Sizes, data, data.augmentation, model, model.learning), {}
+    if request is not None:
+        given |= {"task": request.task, "is_pretrained": request.is_pretrained}
+        data = replace(data, held_out_below=1.0) if request.scores_every_scene else data
+        if request.pretrained:
+            given["network"], inherited = request.pretrained.network, request.pretrained.sampling
+    sizes = sizing.choose_sizes(given, inherited, on_gpu=on_gpu)
+    return sizes, replace(
+        config,
+        datamanager=with_resolved(data, sizes, augmentation=with_resolved(data.augmentation, sizes)),
+        model=with_resolved(model, sizes, learning=with_resolved(model.learning, sizes)),
+    )
+
+
+def _classes(request: GntRequest, data: CorpusDataManager, *, has_steps: bool) -> tuple[str, ...]:
+    """Those of the task's head. Refuses a run that has nothing to learn its task from."""
+    task = TASKS[request.task](request.classes) if request.task in TASKS else None
+    if has_steps and not data.corpus.train:
+        needs = f" has {task.files}, or none that has" if task else ""
+        raise InputError(f"{data.root}: no scene{needs} is left to train on. Hold out fewer, or add others.")
+    if task is None:
+        return ()
+    if has_steps:
+        return _classes_to_learn(task, data.corpus)
+    if request.pretrained is None or request.pretrained.task != request.task:
+        raise InputError(f"--task {request.task} needs training steps, or a --pretrained run that has learned it.")
+    return task.classes
+
+
+def _classes_to_learn(task: Task, corpus: Corpus) -> tuple[str, ...]:
+    """The task's own, unless the training scenes have others. Also checks each scene's first truth."""
+    names: dict[str, None] = {}
+    for scene in map(corpus.scene, corpus.train):
+        task.read(scene, task.training_views(scene)[0])
+        names |= dict.fromkeys(task.classes_of(scene))
+    return task.classes if set(names) <= set(task.classes) else tuple(names)

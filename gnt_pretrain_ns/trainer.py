@@ -1,15 +1,13 @@
 """The trainer's part in starting from other weights."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from nerfstudio.engine.optimizers import Optimizers
-
-from gnt_pretrain_ns import presets
+from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.pipeline import GntPipeline, GntPipelineConfig
-from gnt_pretrain_ns.pretrained import PACKAGED, Pretrained, load_pretrained
 from gnt_pretrain_ns.tasks import TaskName
+from gnt_pretrain_ns.training.request import GntRequest
+from gnt_pretrain_ns.weights.pretrained import PACKAGED, Pretrained, load_pretrained, pretrained_of
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.trainer import BudgetTrainer, BudgetTrainerConfig
 
@@ -23,26 +21,30 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
     pretrained: str = "none"
     """Start from a run, from a file of weights such as the GNT authors' checkpoints, or from none."""
 
-    def setup(self, **kwargs: Any) -> Any:
-        data = self.pipeline.datamanager
+    def training_request(self) -> GntRequest:
+        request, data = super().training_request(), self.pipeline.datamanager
+        resumed, is_scratch = request.resumed, self.pretrained.lower() == "none"
+        parent: Pretrained | None
+        if resumed:  # it has all that it needs in its own checkpoint
+            parent = pretrained_of(resumed.checkpoint, resumed.path)
+        else:
+            parent = None if is_scratch else load_pretrained(self._pretrained_path())
+        if parent and not is_scratch:
+            self._check_network(parent)
+        task = self._task(parent)
         is_split = data.eval_data or data.test_scenes or data.eval_scenes is not None
-        if self.max_num_iterations == 0 and not self.load_dir and not is_split:
-            data.held_out_below = 1.0  # nothing is trained on, so every scene is scored
-        trainer = super().setup(**kwargs)
-        # A resumed run has all that it needs in its own checkpoint.
-        resumed, is_scratch = self.load_dir or self.load_checkpoint, self.pretrained.lower() == "none"
-        source = resumed or (None if is_scratch else self._pretrained_path())
-        parent = None if source is None else load_pretrained(source)
-        if parent is not None:
-            if not (resumed and is_scratch):
-                self._adopt(parent)
-                trainer.pretrained = parent
-            self.pipeline.model.learning.is_pretrained = parent.had_parent if resumed else parent.is_trained
-        self._choose_task(parent)
-        return trainer
+        return GntRequest(
+            **vars(request),
+            pretrained=None if is_scratch else parent,
+            is_pretrained=parent is not None and (parent.had_parent if resumed else parent.is_trained),
+            task=task,
+            classes=parent.classes if parent and parent.task == task else (),
+            scores_every_scene=self.max_num_iterations == 0 and not self.load_dir and not is_split,
+        )
 
-    def _choose_task(self, parent: Pretrained | None) -> None:
+    def _task(self, parent: Pretrained | None) -> str:
         """Pretraining learns colour alone."""
+        return "rgb"
 
     def _pretrained_path(self) -> Path:
         if self.pretrained == "packaged":
@@ -50,19 +52,12 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
         self.pretrained = str(Path(self.pretrained).expanduser().resolve())
         return Path(self.pretrained)
 
-    def _adopt(self, pretrained: Pretrained) -> None:
-        model = self.pipeline.model
-        if model.network not in (pretrained.network, presets.SMALL, presets.STANDARD, presets.BIG):
+    def _check_network(self, parent: Pretrained) -> None:
+        if self.pipeline.model.network not in (parent.network, presets.SMALL, presets.STANDARD, presets.BIG):
             raise InputError(
                 f"The network comes from --pretrained {self.pretrained}. Leave out the --pipeline.model.network "
                 "options, or start from --pretrained none."
             )
-        model.network = replace(pretrained.network)
-        if model.eval_num_samples is None and not model.network.published:
-            model.eval_num_samples = model.num_samples
-        for name, value in pretrained.sampling.items():
-            if getattr(model, name) is None:
-                setattr(model, name, value)
 
 
 @dataclass
@@ -74,18 +69,11 @@ class FinetuneTrainerConfig(PretrainTrainerConfig):
     task: TaskName | None = None
     """What to learn beside colour. By default what the pretrained run had learned."""
 
-    def _choose_task(self, parent: Pretrained | None) -> None:
-        model = self.pipeline.model
-        model.task = self.task or (parent.task if parent else "rgb")
-        if parent and parent.task == model.task:
-            model.classes = parent.classes
+    def _task(self, parent: Pretrained | None) -> str:
+        return self.task or (parent.task if parent else "rgb")
 
 
 class GntTrainer(BudgetTrainer):
-    pipeline: GntPipeline
-    pretrained: Pretrained | None = None
+    """Stored configs name it."""
 
-    def setup_optimizers(self) -> Optimizers:
-        if self.pretrained is not None:
-            self.pipeline.start_from(self.pretrained)
-        return super().setup_optimizers()
+    pipeline: GntPipeline

@@ -12,7 +12,7 @@ from torch import Tensor
 from radnerf_ns.common.captures.poses import as_pose, with_unit_axes
 from radnerf_ns.common.dataparser import CaptureParser
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.runs import open_run
+from radnerf_ns.common.runs.opening import open_run
 
 
 class Run:

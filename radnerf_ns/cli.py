@@ -26,10 +26,9 @@ def synth(
         height: Image height in pixels.
         kind: objects, forward, rooms or sides. By default the scenes take the first three in turn.
     """
-    from radnerf_ns.common.synth import write_scenes
+    from radnerf_ns.commands.synth import synth
 
-    for folder in write_scenes(out, scenes, seed=seed, views=views, width=width, height=height, kind=kind):
-        print(folder, flush=True)
+    synth(out, scenes, seed=seed, views=views, width=width, height=height, kind=kind)
 
 
 def inspect(path: Path, /, json: bool = False) -> None:
@@ -39,7 +38,7 @@ def inspect(path: Path, /, json: bool = False) -> None:
         path: What --data would name.
         json: Print JSON, with every list in full. Its "views" is the number of usable views.
     """
-    from radnerf_ns.inspection import print_report
+    from radnerf_ns.commands.inspect import print_report
 
     print_report(path, as_json=json)
 
@@ -51,16 +50,9 @@ def predict(run: Path, out: Path, /) -> None:
         run: The run's folder, or its config.yml.
         out: A new folder.
     """
-    from gnt_pretrain_ns.pipeline import GntPipeline
-    from gnt_pretrain_ns.prediction import write_predictions
-    from radnerf_ns.common.errors import InputError
-    from radnerf_ns.common.runs import open_run
+    from radnerf_ns.commands.predict import predict
 
-    pipeline = open_run(run)[1]
-    if not isinstance(pipeline, GntPipeline):
-        raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
-    for stem in write_predictions(pipeline, out):
-        print(stem, flush=True)
+    predict(run, out)
 
 
 def relocate(run: Path, /, data: Path | None = None, eval_data: Path | None = None) -> None:
@@ -71,10 +63,9 @@ def relocate(run: Path, /, data: Path | None = None, eval_data: Path | None = No
         data: Where its capture, or its folder of captures, is now.
         eval_data: Where the captures that it scores are now, if it has its own.
     """
-    from radnerf_ns.common import runs
+    from radnerf_ns.commands.relocate import relocate
 
-    runs.relocate(run, data, eval_data)
-    print(f"{runs.config_file(run)} opens again.")
+    relocate(run, data, eval_data)
 
 
 def report(runs: list[Path], /, output: Path = Path("report.html")) -> None:
@@ -84,9 +75,9 @@ def report(runs: list[Path], /, output: Path = Path("report.html")) -> None:
         runs: Each run's folder, or its config.yml.
         output: The page.
     """
-    from radnerf_ns import report as reporting
+    from radnerf_ns.commands.report import report
 
-    reporting.report(runs, output)
+    report(runs, output)
 
 
 def weights(run: Path, file: Path, /) -> None:
@@ -96,9 +87,9 @@ def weights(run: Path, file: Path, /) -> None:
         run: The run's folder, or its config.yml.
         file: A new file, named *.safetensors.
     """
-    from gnt_pretrain_ns.pretrained import load_pretrained, save_pretrained
+    from radnerf_ns.commands.weights import write_weights
 
-    save_pretrained(load_pretrained(run), file)
+    write_weights(run, file)
 
 
 def main() -> None:

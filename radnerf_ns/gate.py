@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from radnerf_ns.rays import Rays
-
 
 @dataclass
 class GateConfig:
@@ -37,9 +35,9 @@ class Gate(nn.Module):
     frequencies: Tensor
     phases: Tensor
 
-    def __init__(self, config: GateConfig, decoders: int, *, by_image: bool = False) -> None:
+    def __init__(self, config: GateConfig, decoders: int) -> None:
         super().__init__()
-        self.config, self.by_image = config, by_image
+        self.config = config
         self.register_buffer("centre", torch.zeros(6))
         self.register_buffer("spread", torch.ones(6))
         self.register_buffer("frequencies", torch.zeros(6, config.waves))
@@ -58,20 +56,18 @@ class Gate(nn.Module):
         """
         low, high = positions.aminmax(dim=0)
         spread = float((high - low).max() / 2) or 1.0  # cameras on a tripod have no extent
-        places = ((positions - low) / spread).mul(1000).round().unique(dim=0) / 1000  # a rig's cameras count once
-        neighbours = torch.cdist(places, places).topk(min(3, len(places)), largest=False).values[:, -1]
+        distinct = ((positions - low) / spread).mul(1000).round().unique(dim=0) / 1000  # a rig's cameras count once
+        neighbours = torch.cdist(distinct, distinct).topk(min(3, len(distinct)), largest=False).values[:, -1]
         spacing = float(neighbours.median()) or math.inf
         self.centre[:3], self.spread[:3] = (low + high) / 2, spread
         self.frequencies.normal_()
         self.frequencies[:3] *= self.config.origin_frequency / spacing
         self.frequencies[3:] *= self.config.direction_frequency
 
-    def forward(self, rays: Rays) -> Tensor:
-        """Scores [K, R] that add up to one for each ray."""
-        directions = rays.axes if self.by_image else rays.directions
-        assert directions is not None
+    def forward(self, origins: Tensor, directions: Tensor) -> Tensor:
+        """Scores [K, R] that add up to one for each of the rays [R, 3]."""
         # Rays last, to vectorise along them.
-        inputs = (torch.cat([rays.origins.T, directions.T]).detach() - self.centre[:, None]) / self.spread[:, None]
+        inputs = (torch.cat([origins.T, directions.T]).detach() - self.centre[:, None]) / self.spread[:, None]
         waves = torch.addmm(self.phases[:, None], self.frequencies.T, inputs).sin_()
         logits = self.mlp(torch.cat([inputs, waves]).T)
         return (logits.T / self.config.temperature).softmax(0)

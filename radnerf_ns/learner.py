@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from radnerf_ns.bounds import BLANK_TOLERANCE
-from radnerf_ns.cameras import CameraTable
 from radnerf_ns.common import ranks
-from radnerf_ns.drift import Drift
-from radnerf_ns.field import CUTOFF, Field, Rendering, over_background
-from radnerf_ns.graph import ReplayedStep
-from radnerf_ns.kernels.interface import DEPTH, OPACITY, SPREAD
-from radnerf_ns.losses import colour_loss, cv_loss, depth_mutual_loss, opacity_entropy_loss
-from radnerf_ns.optimizer import TableRMSprop
-from radnerf_ns.pixels import PixelPool, golden_stride
+from radnerf_ns.field.appearance import AppearanceEmbedding
+from radnerf_ns.field.field import CUTOFF, Field, Rendering, over_background
+from radnerf_ns.field.poses import PoseRefinement
+from radnerf_ns.kernels.interface import DEPTH, DISTORTION, OPACITY
+from radnerf_ns.scene.background import BLANK_TOLERANCE
+from radnerf_ns.scene.cameras import CameraTable
+from radnerf_ns.training.graph import ReplayedStep
+from radnerf_ns.training.losses import colour_loss, cv_loss, depth_mutual_loss, opacity_entropy_loss
+from radnerf_ns.training.optimizer import TableRMSprop
+from radnerf_ns.training.pixels import PixelPool, golden_stride
 
 _EPS = 1e-15
 _UNCUT_EVERY = 32
@@ -54,7 +55,7 @@ class LearningConfig:
     gate_lr: float = 2e-3
     """Learning rate of the gate."""
     appearance_lr: float = 2e-2
-    """Learning rate of the appearance vectors."""
+    """Learning rate of the appearance embedding."""
     pose_lr: float = 1e-4
     """Learning rate of the camera optimiser."""
     decay: Literal["linear", "cosine"] = "linear"
@@ -76,26 +77,33 @@ class Learner:
         self,
         config: LearningConfig,
         field: Field,
-        drift: Drift,
         pixels: PixelPool,
         cameras: CameraTable,
         *,
+        appearance_embedding: AppearanceEmbedding | None,
+        pose_refinement: PoseRefinement | None,
         rays: int,
         seed: int,
     ) -> None:
-        self.config, self.field, self.drift, self.pixels, self.cameras = config, field, drift, pixels, cameras
+        self.config = config
+        self.field = field
+        self.pixels = pixels
+        self.cameras = cameras
+        self.appearance_embedding = appearance_embedding
+        self.pose_refinement = pose_refinement
         device = field.table.device
         groups = {
-            "decoders": (config.decoder_lr, [*field.decoders.parameters(), *_weights_of(field.switch)]),
-            "gate": (config.gate_lr, _weights_of(field.gate)),
-            "appearance": (config.appearance_lr, list(drift.parameters(recurse=False))),
-            "poses": (config.pose_lr, _weights_of(drift.poses)),
+            "decoders": (config.decoder_lr, _weights_of(field.decoders)),
+            "gate": (config.gate_lr, []),
+            "appearance": (config.appearance_lr, _weights_of(appearance_embedding)),
+            "poses": (config.pose_lr, _weights_of(pose_refinement)),
         }
+        groups[field.routing.learning_rate][1].extend(field.routing.parameters())
         groups = {name: (rate, weights) for name, (rate, weights) in groups.items() if weights}
         samples = rays * ranks.count() * field.sampler.samples
         adam: dict[str, Any] = {"betas": (0.9, 0.99), "eps": _EPS, "fused": True, "capturable": True}
         self.optimizers: dict[str, torch.optim.Optimizer] = {
-            "table": TableRMSprop(field.table, field.layout, field.backend, samples=samples, decay=0.99, eps=_EPS),
+            "table": TableRMSprop(field.table, field.levels, field.backend, samples=samples, decay=0.99, eps=_EPS),
             **{name: torch.optim.Adam(weights, **adam) for name, (_, weights) in groups.items()},
         }
         self._small_weights = [weight for _, weights in groups.values() for weight in weights]
@@ -109,7 +117,8 @@ class Learner:
         # All that changes between steps, in tensors that a recorded graph can read.
         self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
         self._noise = self._rates.new_zeros(3 + field.noise_rows, self._all_rays)
-        is_replayed = field.backend.is_graph_safe and drift.is_graph_safe and ranks.count() == 1
+        is_graph_safe = field.backend.is_graph_safe and (pose_refinement is None or pose_refinement.is_graph_safe)
+        is_replayed = is_graph_safe and ranks.count() == 1
         self._update_step = ReplayedStep(self._update) if is_replayed else self._update
 
     def step(self, step: int, progress: float) -> dict[str, Tensor]:
@@ -133,17 +142,20 @@ class Learner:
 
     def _backward(self) -> tuple[Rendering, dict[str, Tensor]]:
         views, xy, rgba = self.pixels((self._first_pick + self._strides) % len(self.pixels))
-        rays = self.drift(self.cameras.cast(self.field.backend, views, xy), views)
+        rays = self.cameras.cast(self.field.backend, views, xy)
+        for of_view in filter(None, (self.appearance_embedding, self.pose_refinement)):
+            rays = of_view(rays, views)
         noise = self._noise[:, self._own]
         rendering = self.field(rays, noise=noise[3:], cutoff=self._cutoffs)
         # A background that keeps changing can only be matched by getting the opacity right.
-        background = noise[:3].T if self.field.config.background == "transparent" else self.field.ground
+        background = noise[:3].T if self.field.sizes.background == "transparent" else self.field.background_colour
         target = background.lerp(rgba[:, :3], rgba[:, 3:])
         losses = _weighted_losses(rendering, target, background, self.config.losses, self._progress)
-        if self.field.config.background == "blank":
-            is_ground = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
-            losses["clearing_loss"] = self.config.losses.clearing * (rendering.fused[:, OPACITY] * is_ground).mean()
-        losses |= self.drift.penalties()
+        if self.field.sizes.background == "blank":
+            is_blank = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
+            losses["clearing_loss"] = self.config.losses.clearing * (rendering.fused[:, OPACITY] * is_blank).mean()
+        if self.pose_refinement is not None:
+            losses["pose_loss"] = self.pose_refinement.penalty()
         for weight in self._small_weights:
             weight.grad = None
         torch.stack(list(losses.values())).sum().backward()
@@ -179,7 +191,7 @@ def _weighted_losses(
     rendered, fused = rendering.rendered, rendering.fused
     losses = {
         "colour_loss": colour_loss(over_background(fused, background), target),
-        "distortion_loss": weights.distortion * progress * rendered[..., SPREAD].mean(),
+        "distortion_loss": weights.distortion * progress * rendered[..., DISTORTION].mean(),
     }
     if len(rendered) > 1:
         losses["depth_mutual_loss"] = weights.depth_mutual * depth_mutual_loss(rendered[..., DEPTH], fused[:, DEPTH])

@@ -2,7 +2,8 @@
 
 from nerfstudio.plugins.types import MethodSpecification
 
-from radnerf_ns.common.trainer import BudgetTrainerConfig, quiet_defaults
+from radnerf_ns.common.trainer import BudgetTrainerConfig
+from radnerf_ns.common.training.config import quiet_defaults
 from radnerf_ns.model import RadNerfModelConfig
 from radnerf_ns.pipeline import RadNerfPipelineConfig
 

@@ -9,22 +9,25 @@ import torch
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.cameras.rays import RayBundle
-from nerfstudio.data.scene_box import OrientedBox
+from nerfstudio.data.scene_box import OrientedBox, SceneBox
 from nerfstudio.model_components import renderers
 from nerfstudio.models.base_model import Model, ModelConfig
 from torch import Tensor
 from torch.nn import functional
 from tyro.conf import Suppress
 
-from radnerf_ns.cameras import CameraTable, axes_of, is_central, pixel_centres
-from radnerf_ns.common.metrics import scores_and_pictures
-from radnerf_ns.drift import Drift
-from radnerf_ns.field import Field, FieldConfig
-from radnerf_ns.kernels import BackendName, load_backend
+from radnerf_ns.common.metrics.images import scores_and_pictures
+from radnerf_ns.field.appearance import AppearanceEmbedding
+from radnerf_ns.field.config import FieldConfig, FieldSizes
+from radnerf_ns.field.field import Field
+from radnerf_ns.field.outputs import render_outputs
+from radnerf_ns.field.poses import PoseRefinement
+from radnerf_ns.field.rays import Rays, axes_of
+from radnerf_ns.kernels import BackendName
+from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.learner import LearningConfig
-from radnerf_ns.losses import colour_loss
-from radnerf_ns.outputs import render_outputs
-from radnerf_ns.rays import Rays
+from radnerf_ns.scene.cameras import CameraTable, is_central, pixel_centres
+from radnerf_ns.training.losses import colour_loss
 
 _CHUNK_SAMPLES = {"cpu": 3 * 2**16, "cuda": 2**22}
 """Samples rendered at once. On a CPU their features should stay in the cache."""
@@ -50,24 +53,19 @@ class RadNerfModelConfig(FieldConfig, ModelConfig):
     loss_coefficients: Suppress[dict[str, float]] = field(default_factory=dict)
 
 
-# For a stored config that lacks the field. A default factory leaves nothing on the class.
-RadNerfModelConfig.camera_optimizer = CameraOptimizerConfig()
-
-
 class RadNerfModel(Model):
     config: RadNerfModelConfig
-    field: Field
-    drift: Drift
-    fused_only = False
-    """Render just `rgb`, `depth`, `accumulation` and `gate`, and skip what the gate keeps out of them."""
-    on_scored: Callable[[int, dict[str, float], Tensor], None] | None = None
-    """Is told each test view's index, scores and depth. nerfstudio keeps only the scores' means."""
 
-    def build(self, backend: BackendName, train_c2w: Tensor) -> None:
-        """Creates the weights, once the config's sizes have been chosen."""
-        self.field = Field(self.config, load_backend(backend, self.device)).to(self.device)
-        poses, has_appearance = self.config.camera_optimizer, bool(self.config.appearance)
-        self.drift = Drift(train_c2w.to(self.device), poses, has_appearance=has_appearance)
+    def __init__(
+        self, config: RadNerfModelConfig, *, scene_box: SceneBox, sizes: FieldSizes, backend: Backend, train_c2w: Tensor
+    ) -> None:
+        """`train_c2w` are the training views' poses, on the device that the model is for."""
+        super().__init__(config, scene_box, len(train_c2w))
+        self.field = Field(config, sizes, backend)
+        self.appearance_embedding = AppearanceEmbedding(train_c2w) if sizes.appearance else None
+        refines_poses = config.camera_optimizer.mode != "off"
+        self.pose_refinement = PoseRefinement(config.camera_optimizer, train_c2w) if refines_poses else None
+        self.to(train_c2w.device)
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
@@ -92,12 +90,18 @@ class RadNerfModel(Model):
         return self.get_outputs(camera_ray_bundle)
 
     def get_outputs_for_camera(self, camera: Cameras, obb_box: OrientedBox | None = None) -> dict[str, Tensor]:
+        return self.render_camera(camera, obb_box)
+
+    def render_camera(
+        self, camera: Cameras, obb_box: OrientedBox | None = None, *, fused_only: bool = False
+    ) -> dict[str, Tensor]:
+        """`fused_only` gives just `rgb`, `depth`, `accumulation` and `gate`, and skips what the gate keeps out."""
         c2w = camera.camera_to_worlds[..., :3, :].reshape(3, 4).to(self.device, torch.float32)
         if obb_box is not None or not is_central(camera):
             rays = camera.generate_rays(0, keep_shape=True, obb_box=obb_box)
             if rays.nears is not None and rays.fars is not None:  # nothing was learned inside the near plane
                 rays.nears, rays.fars = (x.clamp(min=float(self.field.near)) for x in (rays.nears, rays.fars))
-            return self._render_bundle(rays, c2w[:, 3], axes_of(c2w))
+            return self._render_bundle(rays, c2w[:, 3], axes_of(c2w), fused_only)
         table = CameraTable(camera).to(self.device)
         height, width = int(camera.height.flatten()[0]), int(camera.width.flatten()[0])
         xy = pixel_centres(width, height, self.device)
@@ -106,9 +110,11 @@ class RadNerfModel(Model):
         def cast_rays(chunk: slice) -> Rays:
             return table.cast(self.field.backend, views[chunk], xy[chunk])
 
-        return self._render(cast_rays, c2w[:, 3], axes_of(c2w), (height, width), camera.device)
+        return self._render(cast_rays, c2w[:, 3], axes_of(c2w), (height, width), camera.device, fused_only)
 
-    def _render_bundle(self, bundle: RayBundle, position: Tensor | None, axis: Tensor | None) -> dict[str, Tensor]:
+    def _render_bundle(
+        self, bundle: RayBundle, position: Tensor | None, axis: Tensor | None, fused_only: bool = False
+    ) -> dict[str, Tensor]:
         origins, directions = bundle.origins.reshape(-1, 3), bundle.directions.reshape(-1, 3)
         nears, fars = (x if x is None else x.reshape(-1, 1) for x in (bundle.nears, bundle.fars))
 
@@ -117,7 +123,7 @@ class RadNerfModel(Model):
             crop = None if nears is None or fars is None else torch.cat([nears[chunk], fars[chunk]], -1).to(start)
             return Rays(start, way, way if axis is None else axis.expand_as(way), crop=crop)
 
-        return self._render(slice_rays, position, axis, bundle.shape, bundle.origins.device)
+        return self._render(slice_rays, position, axis, bundle.shape, bundle.origins.device, fused_only)
 
     def _render(
         self,
@@ -126,28 +132,31 @@ class RadNerfModel(Model):
         axis: Tensor | None,
         shape: tuple[int, ...],
         device: torch.device | str,
+        fused_only: bool,
     ) -> dict[str, Tensor]:
-        appearance = self.drift.appearance_at(position, axis, self.field.near)
+        embedding = self.appearance_embedding
+        appearance = None if embedding is None else embedding.at(position, axis, self.field.near)
 
         def rays_of(chunk: slice) -> Rays:
             rays = bare_rays(chunk)
             return rays if appearance is None else replace(rays, appearance=appearance.expand(len(rays.origins), -1))
 
         override = renderers.BACKGROUND_COLOR_OVERRIDE  # the viewer's and ns-render's colour behind a crop
-        background = self.field.ground if override is None else override.to(self.device)
+        background = self.field.background_colour if override is None else override.to(self.device)
         samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
         size = self.config.eval_num_rays_per_chunk or samples // self.field.sampler.samples
         outputs = render_outputs(
-            self.field, rays_of, shape, chunk=size, background=background, device=device, fused_only=self.fused_only
+            self.field, rays_of, shape, chunk=size, background=background, device=device, fused_only=fused_only
         )
         # The viewer's threads read outputs only after they have let go of the model, and have timed the frame.
         is_main = threading.current_thread() is threading.main_thread()
         return cast(dict[str, Tensor], outputs) if is_main else dict(outputs)
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
-        """The colour with the ground taken out again, and the accumulation as alpha."""
+        """The colour with the background taken out again, and the accumulation as alpha."""
         alpha = outputs["accumulation"]
-        rgb = (outputs[output_name] - (1 - alpha) * self.field.ground.to(alpha.device)) / alpha.clamp(min=1e-4)
+        background = self.field.background_colour.to(alpha.device)
+        rgb = (outputs[output_name] - (1 - alpha) * background) / alpha.clamp(min=1e-4)
         return torch.cat([rgb.clamp(0, 1), alpha], -1)
 
     def get_loss_dict(
@@ -160,6 +169,4 @@ class RadNerfModel(Model):
         self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
     ) -> tuple[dict[str, float], dict[str, Tensor]]:
         scores, pictures = scores_and_pictures(outputs, batch)
-        if self.on_scored is not None:
-            self.on_scored(int(batch["image_idx"]), scores, outputs["depth"])
         return scores, pictures | {"gate": outputs["gate"]}

@@ -1,27 +1,28 @@
 """Fits a Rad-NeRF model to its capture, and trains it."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from nerfstudio.pipelines.base_pipeline import VanillaPipelineConfig
 from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 
-from radnerf_ns import sizing
-from radnerf_ns.common.budget import Budget
-from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.errors import InputError, check_ranges
-from radnerf_ns.common.pipeline import COMPILING, SteppingPipeline
-from radnerf_ns.depth_scores import depth_scores
-from radnerf_ns.kernels import backend_for
+from radnerf_ns.common.metrics.evaluation import Pictures, Scores
+from radnerf_ns.common.pipeline import SteppingPipeline, SteppingPipelineConfig
+from radnerf_ns.common.training.progress import COMPILING
+from radnerf_ns.common.training.request import TrainingRequest, given_values, with_resolved
+from radnerf_ns.evaluation.views import CaptureEvaluator
+from radnerf_ns.kernels import backend_for, load_backend
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
-from radnerf_ns.panel import GatePanel
-from radnerf_ns.survey import Survey, survey_capture
+from radnerf_ns.scene.survey import Survey, survey_capture
+from radnerf_ns.training.pixels import PixelPool
+from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes
+from radnerf_ns.viewer.panel import GatePanel
 
 
 @dataclass
@@ -33,7 +34,7 @@ class RadNerfDataManagerConfig(CaptureDataManagerConfig):
 
 
 @dataclass
-class RadNerfPipelineConfig(VanillaPipelineConfig):
+class RadNerfPipelineConfig(SteppingPipelineConfig):
     """A capture and its Rad-NeRF."""
 
     _target: type = field(default_factory=lambda: RadNerfPipeline)
@@ -45,118 +46,107 @@ class RadNerfPipeline(SteppingPipeline):
     config: RadNerfPipelineConfig
     model: RadNerfModel
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        splits = self.datamanager.train_dataset, self.datamanager.eval_dataset
-        self._train_poses, self._test_poses = (split.cameras.camera_to_worlds.cpu() for split in splits)
-        """As the capture gives them."""
-        self.panel = GatePanel(self.model, self.datamanager.train_dataset.cameras)
+    def __init__(
+        self, config: RadNerfPipelineConfig, device: torch.device, test_mode: str, request: TrainingRequest | None
+    ) -> None:
+        check_ranges(config, RANGES)
+        data = config.datamanager.setup(device=device, test_mode=test_mode)
+        given, train = given_values(Sizes, config.model, config.datamanager), data.train_dataset
+        if request is None:
+            backend = load_backend(backend_for(config.model.backend, device), device)
+            sizes = Sizes(**given)
+        else:
+            backend = load_backend(config.model.backend, device)
+            pixels = PixelPool(torch.cat([train.cameras.width, train.cameras.height], -1))
+            survey = survey_capture(train, pixels.images())
+            pixels.hide(survey.masks)
+            sizes, budget = choose_sizes(
+                given, request, survey, pixels=len(pixels), enlarge=config.model.enlarge, on_gpu=device.type == "cuda"
+            )
+            data.use_batch_size(sizes.train_num_rays_per_batch)
+        config = replace(config, datamanager=data.config, model=with_resolved(config.model, sizes))
+        c2w = train.cameras.camera_to_worlds
+        model = config.model.setup(scene_box=train.scene_box, sizes=sizes, backend=backend, train_c2w=c2w.to(device))
+        super().__init__(config, data, model, test_mode)
+        self.sizes = sizes
+        self._train_poses = c2w.cpu()
+        self._test_poses = data.eval_dataset.cameras.camera_to_worlds.cpu()
+        """Both as the capture gives them."""
+        self.evaluator = CaptureEvaluator(model, data)
+        self.panel = GatePanel(model, train.cameras)
+        if request is None:
+            with CONSOLE.status(COMPILING):
+                model.warm_up()
+        else:
+            self.budget = budget
+            self._prepare_learner(survey, pixels, request.seed)
 
-    def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
-        model, data = self.config.model, self.config.datamanager
-        _check_ranges(self.config)
-        survey = survey_capture(self.datamanager.train_dataset)
-        budget = self._choose_sizes(survey, asked)
-        self.model.build(model.backend, self._train_poses)
-        self.model.field.place(survey.bounds, survey.cameras.c2w[..., 3], survey.ground)
-        assert data.train_num_rays_per_batch
-        pixels, cameras = survey.pixels.to(self.device), survey.cameras.to(self.device)
+    def _prepare_learner(self, survey: Survey, pixels: PixelPool, seed: int) -> None:
+        model, bounds = self.model, survey.bounds
+        model.field.fit(
+            survey.cameras.c2w[..., 3],
+            centre=torch.from_numpy(bounds.centre),
+            radius=bounds.radius,
+            near=bounds.near,
+            background=survey.background_colour,
+        )
         self.learner = Learner(
-            model.learning,
-            self.model.field,
-            self.model.drift,
-            pixels,
-            cameras,
-            rays=data.train_num_rays_per_batch,
+            self.config.model.learning,
+            model.field,
+            pixels.to(self.device),
+            survey.cameras.to(self.device),
+            appearance_embedding=model.appearance_embedding,
+            pose_refinement=model.pose_refinement,
+            rays=self.sizes.train_num_rays_per_batch,
             seed=seed,
         )
-        CONSOLE.print(
-            f"Training for {budget} on {self.device.type}, with the {self.model.field.backend.name} back end.\n"
-            f"  {len(self.datamanager.train_dataset)} views, and {len(self.datamanager.eval_dataset)} held out; "
-            f"{model.background} background\n"
-            f"  {data.train_num_rays_per_batch} rays a step, {model.num_samples} samples a ray\n"
-            f"  K = {model.num_decoders} by {model.routing}, 2^{model.log2_rows} rows a level, "
-            f"resolution {model.finest_resolution}"
-        )
-        return budget, self.learner.optimizers
+        self.optimizers = self.learner.optimizers
 
-    def _choose_sizes(self, survey: Survey, asked: Budget | None) -> Budget:
-        """Fills in what the config leaves open, so that config.yml records it."""
-        model, data, on_gpu = self.config.model, self.config.datamanager, self.device.type == "cuda"
-        rays = sizing.planned_rays(asked, len(survey.pixels), data.train_num_rays_per_batch, on_gpu=on_gpu)
-        rays *= model.enlarge if asked is None else 1
-        batch, samples = sizing.batch_rays(rays, on_gpu=on_gpu), sizing.samples_per_ray(rays, on_gpu=on_gpu)
-        side = sizing.sampler_resolution(rays)
-        if "sizes" in self.resumed and self.resumed["budget"] == asked:  # a step count alone does not give them back
-            batch, samples, side = self.resumed["sizes"]
-        data.train_num_rays_per_batch = data.train_num_rays_per_batch or batch
-        self.datamanager.train_pixel_sampler.set_num_rays_per_batch(data.train_num_rays_per_batch)
-        model.num_samples, model.sampler_resolution = model.num_samples or samples, model.sampler_resolution or side
-        model.log2_rows = model.log2_rows or sizing.log2_rows(len(survey.pixels)) + int(math.log2(model.enlarge))
-        model.finest_resolution = model.finest_resolution or sizing.finest_resolution(survey.bounds, survey.pixel_angle)
-        if model.appearance is None:
-            model.appearance = self.resumed.get("appearance", not self.resumed)
-        model.background = model.background or survey.background
-        return asked or Budget(100 * math.ceil(rays / data.train_num_rays_per_batch / 100), None)
+    def describe_training(self) -> str:
+        model, sizes, data = self.config.model, self.sizes, self.datamanager
+        return (
+            f"Training for {self.budget} on {self.device.type}, with the {self.model.field.backend.name} back end.\n"
+            f"  {len(data.train_dataset)} views, and {len(data.eval_dataset)} held out; {sizes.background} background\n"
+            f"  {sizes.train_num_rays_per_batch} rays a step, {sizes.num_samples} samples a ray\n"
+            f"  K = {model.num_decoders} by {model.routing}, 2^{sizes.log2_rows} rows a level, "
+            f"resolution {sizes.finest_resolution}"
+        )
 
     def warm_up(self) -> None:
-        with CONSOLE.status(COMPILING):
-            self.learner.warm_up()
-            self.model.warm_up()
+        self.learner.warm_up()
+        self.model.warm_up()
 
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         return self.learner.step(step, progress)
 
+    def get_eval_image_metrics_and_images(self, step: int) -> tuple[Scores, Pictures]:
+        self._refine_cameras()
+        return super().get_eval_image_metrics_and_images(step)
+
     def get_average_eval_image_metrics(
         self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
-    ) -> dict[str, float]:
-        """Depth is scored too, where the capture has it. `ns-eval` gives no step, and also gets each image's scores."""
+    ) -> Scores:
         self._refine_cameras()
-        data, model, scored = self.datamanager, self.model, {}
-
-        def keep(view: int, scores: dict[str, float], depth: Tensor) -> None:
-            scored[view] = scores | depth_scores(data.eval_dataset, view, depth, model.field.backend)
-
-        model.fused_only, model.on_scored = True, keep
-        try:
-            means = super().get_average_eval_image_metrics(step, output_path, get_std)
-        finally:
-            model.fused_only, model.on_scored = False, None
-        for key in "abs_rel", "rmse":
-            if values := [row[key] for row in scored.values() if key in row]:
-                means[key] = sum(values) / len(values)
-        names = image_names([*data.eval_dataset.image_filenames, *data.train_dataset.image_filenames])
-        each = {f"images/{names[view]}/{key}": value for view, row in scored.items() for key, value in row.items()}
-        return means | (each if step is None else {})
+        return super().get_average_eval_image_metrics(step, output_path, get_std)
 
     def eval(self) -> "RadNerfPipeline":
         self._refine_cameras()
         return super().eval()
 
     def _refine_cameras(self) -> None:
-        """The camera optimiser moves the capture's cameras, so that the model can render any camera as it is given."""
-        model = self.model
-        if hasattr(model, "drift") and model.drift.poses is not None:
-            given = self._train_poses, self._test_poses
-            self.datamanager.move_cameras(
-                *(model.drift.refined(x.to(self.device), model.field.near).cpu() for x in given)
-            )
+        """Pose refinement moves the capture's cameras, so that the model can render any camera as it is given."""
+        if refinement := self.model.pose_refinement:
+            given, near = (self._train_poses, self._test_poses), self.model.field.near
+            self.datamanager.move_cameras(*(refinement.refined(c2w.to(self.device), near).cpu() for c2w in given))
 
     def get_extra_state(self) -> dict[str, Any]:
-        model, batch = self.config.model, self.config.datamanager.train_num_rays_per_batch
-        return super().get_extra_state() | {
-            "train_poses": self._train_poses,
-            "appearance": bool(model.appearance),
-            "sizes": (batch, model.num_samples, model.sampler_resolution),
-        }
+        return super().get_extra_state() | {"train_poses": self._train_poses, "sizes": asdict(self.sizes)}
+
+    def check_state(self, state: Mapping[str, Any]) -> None:
+        if (stored := state["_extra_state"].get("train_poses")) is not None:
+            _check_same_capture(stored, self._train_poses, self.datamanager.get_datapath())
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
-        if (stored := loaded_state.get("_extra_state", {}).get("train_poses")) is not None:
-            _check_same_capture(stored, self._train_poses, self.datamanager.get_datapath())
-        if not hasattr(self.model, "field"):
-            self.model.build(backend_for(self.config.model.backend, self.device), self._train_poses)
-            with CONSOLE.status(COMPILING):
-                self.model.warm_up()
         super().load_pipeline(loaded_state, step)
         self._refine_cameras()
 
@@ -173,18 +163,3 @@ def _check_same_capture(stored: Tensor, poses: Tensor, path: Path) -> None:
         f"This checkpoint is of another capture or split: it had {difference}. "
         "Give the capture and the split options that it was trained with, or train anew."
     )
-
-
-def _check_ranges(config: RadNerfPipelineConfig) -> None:
-    model, learning = config.model, config.model.learning
-    ranges = {
-        "model.num-decoders": (model.num_decoders, 1, 16),
-        "model.num-samples": (model.num_samples, 2, 256),
-        "model.sampler-resolution": (model.sampler_resolution, 16, 512),
-        "model.log2-rows": (model.log2_rows, 10, 24),
-        "model.finest-resolution": (model.finest_resolution, 128, 65536),
-        "model.gate.temperature": (model.gate.temperature, 1e-3, 1e3),
-        "model.learning.decay-share": (learning.decay_share, 1e-3, 1),
-        "datamanager.train-num-rays-per-batch": (config.datamanager.train_num_rays_per_batch, 16, 2**20),
-    }
-    check_ranges(ranges)

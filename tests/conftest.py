@@ -1,13 +1,16 @@
-import copy
-import functools
-
 import pytest
-import torch
 
 from gnt_pretrain_ns.methods import nerf_pretrain_small
-from radnerf_ns.common import metrics, ranks
+from radnerf_ns.common.metrics import images
 from radnerf_ns.common.synth import write_scene, write_scenes
 from radnerf_ns.methods import rad_nerf
+from tests.support.trainers import QUICK_GNT, RAYS, set_up
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"trained", "pretrained", "emulated"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +22,7 @@ def capture(tmp_path_factory):
 
 @pytest.fixture
 def without_lpips(monkeypatch):
-    monkeypatch.setattr(metrics, "load_lpips", lambda: None)
+    monkeypatch.setattr(images, "load_lpips", lambda: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,33 +38,6 @@ def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpora") / "corpus"
     list(write_scenes(folder, 3, seed=5, views=18, width=96, height=72))
     return folder
-
-
-def set_up(method, data, steps, output_dir, options):
-    """What `ns-train` sets up, with no viewer. Options are dotted paths into its config."""
-    config = copy.deepcopy(method.config)
-    config.output_dir, config.timestamp, config.vis = output_dir, "run", "tensorboard"
-    config.max_num_iterations, config.machine.device_type = steps, "cpu"
-    config.pipeline.datamanager.data = data
-    for path, value in options.items():
-        *parents, name = path.split(".")
-        owner = functools.reduce(getattr, parents, config)
-        assert hasattr(owner, name), path
-        setattr(owner, name, value)
-    torch.manual_seed(config.machine.seed + ranks.rank())
-    trainer = config.setup()
-    trainer.setup()
-    return trainer
-
-
-RAYS = "pipeline.datamanager.train_num_rays_per_batch"
-QUICK_GNT = {
-    RAYS: 256,
-    "pipeline.model.num_sources": 4,
-    "pipeline.model.num_samples": 16,
-    "pipeline.model.precision": "float32",
-    "pipeline.datamanager.augmentation.target_crop": 48,
-}
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,1 @@
-"""Many scenes: finding and indexing them, choosing source views, and drawing training batches."""
+"""Many scenes: verdict and indexing them, choosing source views, and drawing training batches."""

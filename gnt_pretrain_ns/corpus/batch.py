@@ -5,27 +5,27 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from gnt_pretrain_ns.placement import Placement
-from gnt_pretrain_ns.rig import Rig
+from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
+from gnt_pretrain_ns.geometry.reference_frame import ReferenceFrame
 
 _FLAWED_SHARE, _EXPOSURE_ERROR, _AIM_ERROR_PIXELS = 0.6, 0.05, 0.5
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One target view and its sources, in the frame that the network works in. Pixels are as `Scene.read` gives."""
+    """One target view and its sources, in the reference frame. Pixels are as `Scene.read` gives."""
 
     source_pixels: np.ndarray
     """[V, H, W, 4]"""
-    sources: Rig
+    sources: PerspectiveCameras
     target_pixels: np.ndarray
     """[h, w, 4]"""
-    target: Rig
+    target: PerspectiveCameras
     pixels: np.ndarray
     """Integers [R, 2]: the rays' columns and rows in the target."""
     truth: np.ndarray | None
     """[R], for a task."""
-    placement: Placement
+    reference: ReferenceFrame
     excluded: int
     """How many candidates are nearer than the nearest source."""
     noise_seed: int
@@ -45,7 +45,7 @@ def mirrored(batch: Batch) -> Batch:
         target_pixels=cv2.flip(batch.target_pixels, 1),
         target=batch.target.mirrored(),
         pixels=batch.pixels * [-1, 1] + [batch.target.sizes[0, 0] - 1, 0],
-        placement=replace(batch.placement, up=batch.placement.up * [-1, 1, 1]),
+        reference=replace(batch.reference, up=batch.reference.up * [-1, 1, 1]),
     )
 
 
@@ -55,7 +55,7 @@ def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
     channels = np.arange(3) if keeps_hue else rng.permutation(3)
     mixing = np.eye(3)[channels] * rng.uniform(0.7, 1.5) + rng.normal(0, 0.08, (3, 3))
     colours[:3, :3], colours[:3, 4] = mixing, 128 * (1 - mixing.sum(1)) + rng.uniform(-30, 30)
-    sources, placement = batch.sources, batch.placement
+    sources, reference = batch.sources, batch.reference
     flaws = rng.random() * (rng.random() < _FLAWED_SHARE)  # how far off the sources are, from 0 to 1
     exposures = 1 + flaws * rng.normal(0, _EXPOSURE_ERROR, (len(sources), 1, 1)) * [[1], [1], [1], [0]]
     return replace(
@@ -63,7 +63,7 @@ def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
         source_pixels=np.stack(list(map(cv2.transform, batch.source_pixels, exposures * colours))),
         sources=replace(sources, centres=sources.centres + flaws * rng.normal(0, _AIM_ERROR_PIXELS, (len(sources), 2))),
         target_pixels=cv2.transform(batch.target_pixels, colours),
-        placement=replace(
-            placement, near=placement.near * rng.uniform(0.8, 1.4), typical=placement.typical * rng.lognormal(0, 0.2)
+        reference=replace(
+            reference, near=reference.near * rng.uniform(0.8, 1.4), typical=reference.typical * rng.lognormal(0, 0.2)
         ),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -11,9 +12,8 @@ from gnt_pretrain_ns.corpus.corpus import Corpus
 from gnt_pretrain_ns.corpus.curriculum import Stage, choose_sources
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.placement import calibrated, place
-from gnt_pretrain_ns.rig import Rig
-from gnt_pretrain_ns.tasks import Task
+from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
+from gnt_pretrain_ns.geometry.conventions import Conventions
 from radnerf_ns.common.errors import InputError, note_once
 
 _ATTEMPTS = 32
@@ -33,16 +33,30 @@ class AugmentationConfig:
     """Vary each batch's colours and near depth, and its sources' exposure and aim, as real captures do."""
 
 
-@dataclass(frozen=True)
+class Supervision(Protocol):
+    """What a batch needs of a task. `tasks.Task` explains these."""
+
+    is_length: ClassVar[bool]
+    reads_colour: ClassVar[bool]
+
+    def training_views(self, scene: Scene) -> list[int]: ...
+
+    def read(self, scene: Scene, view: int) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, kw_only=True)
 class BatchMaker:
     corpus: Corpus
-    augmentation: AugmentationConfig
     prepare: Callable[[Scene], Scene]
     """Gives a scene the image sizes to train at."""
     rays: int
-    published: bool
+    target_crop: int
+    source_crop: int
+    flips: bool
+    jitter: bool
+    conventions: Conventions
     seed: int
-    task: Task | None = None
+    task: Supervision | None = None
 
     def __call__(self, number: int, stage: Stage) -> Batch:
         rng = np.random.default_rng([self.seed % 2**64, number])
@@ -58,49 +72,49 @@ class BatchMaker:
 
     def _from_scene(self, scene: Scene, stage: Stage, rng: np.random.Generator) -> Batch | None:
         """None if the window that was drawn is wholly masked."""
-        assert self.augmentation.target_crop
         view = int(rng.choice(scene.train if self.task is None else self.task.training_views(scene)))
-        rig = calibrated(scene.rig, self.published)
-        size = np.minimum(rig.sizes[view], self.augmentation.target_crop)
+        cameras = self.conventions.calibrated(scene.cameras)
+        size = np.minimum(cameras.sizes[view], self.target_crop)
         # Drawn past the borders and pushed back, so that the border's pixels are not rarer than the others.
-        corner = np.clip(rng.integers(-size // 2, rig.sizes[view] - size // 2), 0, rig.sizes[view] - size)
-        target, target_pixels = rig[[view]].cropped(corner[None], size), _cut(scene.read(view), corner, size)
+        corner = np.clip(rng.integers(-size // 2, cameras.sizes[view] - size // 2), 0, cameras.sizes[view] - size)
+        target, target_pixels = cameras[[view]].cropped(corner[None], size), _cut(scene.read(view), corner, size)
         usable = np.flatnonzero(target_pixels[..., 3])
         if not len(usable):
             return None
         picks = np.sort(rng.choice(usable, self.rays, replace=len(usable) < self.rays))
 
         position, rotation = target.positions[0], target.rotations[0]
-        whole = (np.array([[0, 0], rig.sizes[view]]) - rig.centres[view]) / rig.focals[view]
+        whole = (np.array([[0, 0], cameras.sizes[view]]) - cameras.centres[view]) / cameras.focals[view]
         nearest = candidates(scene, position, rotation, whole)
         nearest = nearest[nearest != view]
         views = choose_sources(nearest, stage, rng)
-        sources, corners = self._crop_sources(rig[views], target, scene.depths.typical)
-        placement = place(scene, position, rotation, self.published)
+        sources, corners = self._crop_sources(cameras[views], target, scene.depths.typical)
+        reference = self.conventions.reference_frame(scene, position, rotation)
         truth = None
         if self.task is not None:
             truth = _cut(self.task.read(scene, view), corner, size).ravel()[picks]
-            truth = truth / np.float32(placement.frame.unit if self.task.is_length else 1)
+            truth = truth / np.float32(reference.transform.unit if self.task.is_length else 1)
         batch = Batch(
             source_pixels=np.stack(
                 [_cut(scene.read(v), at, sources.sizes[0]) for v, at in zip(views, corners, strict=True)]
             ),
-            sources=sources.in_frame(placement.frame),
+            sources=sources.transformed(reference.transform),
             target_pixels=target_pixels,
-            target=target.in_frame(placement.frame),
+            target=target.transformed(reference.transform),
             pixels=np.stack(np.divmod(picks, size[0])[::-1], -1),
             truth=truth,
-            placement=placement,
+            reference=reference,
             excluded=int(np.flatnonzero(nearest == views[0])[0]),
             noise_seed=int(rng.integers(2**63)),
         )
-        batch = mirrored(batch) if self.augmentation.flips and rng.random() < 0.5 else batch
+        batch = mirrored(batch) if self.flips and rng.random() < 0.5 else batch
         keeps_hue = self.task is not None and self.task.reads_colour and rng.random() < 0.5
-        return jittered(batch, rng, keeps_hue) if self.augmentation.jitter else batch
+        return jittered(batch, rng, keeps_hue) if self.jitter else batch
 
-    def _crop_sources(self, sources: Rig, target: Rig, depth: float) -> tuple[Rig, np.ndarray]:
-        assert self.augmentation.source_crop
-        size = np.minimum(sources.sizes.min(0), self.augmentation.source_crop)
+    def _crop_sources(
+        self, sources: PerspectiveCameras, target: PerspectiveCameras, depth: float
+    ) -> tuple[PerspectiveCameras, np.ndarray]:
+        size = np.minimum(sources.sizes.min(0), self.source_crop)
         plane = (target.sizes[0] / 2 - target.centres[0]) / target.focals[0]
         middle = target.positions + depth * target.rotations[0] @ [*plane, 1]
         corners = np.clip(sources.pinhole_pixels(middle)[0][:, 0] - size / 2, 0, sources.sizes - size).astype(int)

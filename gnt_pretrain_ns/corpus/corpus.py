@@ -52,8 +52,8 @@ class Entry:
     name: str
     path: Path
     """With links followed."""
-    rank: float
-    """A hash in [0, 1). Links to one capture share it, and so are held out together."""
+    hash: float
+    """Of its name, in [0, 1). Links to one capture share it, and so are held out together."""
 
 
 class Corpus:
@@ -62,8 +62,10 @@ class Corpus:
     def __init__(
         self, root: Path, options: SceneOptions, split: SplitOptions, can_train: Callable[[Scene], object] | None = None
     ) -> None:
-        """Fills in `options.held_out_below`. With `can_train`, only the scenes that pass it train."""
+        """With `can_train`, only the scenes that pass it train."""
         self.entries = _entries(root, split)
+        self.held_out_below = options.held_out_below
+        """Resolved, unless `eval_data` is scored."""
         self._load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
         held_out = _entries(options.eval_data, split) if options.eval_data else self._held_out(options)
         held_out_paths = {entry.path for entry in held_out}
@@ -72,7 +74,7 @@ class Corpus:
         if can_train:
             self.train = [entry for entry in self.train if can_train(self.scene(entry))]
         if options.max_train_scenes is not None:
-            self.train = sorted(self.train, key=lambda entry: -entry.rank)[: options.max_train_scenes]
+            self.train = sorted(self.train, key=lambda entry: -entry.hash)[: options.max_train_scenes]
         self.is_zero_shot = bool(held_out)
         self.scored = _distinct(held_out or self.train or allowed)
         """Their test views give the scores. With no scene held out, these are the training scenes."""
@@ -89,23 +91,23 @@ class Corpus:
         return _named(self.scored + self.entries, [name], option)[0]
 
     def _held_out(self, options: SceneOptions) -> list[Entry]:
-        if options.held_out_below is None:
-            options.held_out_below = _threshold(self.entries, options)
+        if self.held_out_below is None:
+            self.held_out_below = _threshold(self.entries, options)
         listed = _named(self.entries, options.test_scenes, "test-scenes")
-        return listed + [entry for entry in self.entries if entry.rank < options.held_out_below]
+        return listed + [entry for entry in self.entries if entry.hash < self.held_out_below]
 
 
 def _threshold(entries: list[Entry], options: SceneOptions) -> float:
-    ranks = sorted({entry.rank for entry in entries})
+    hashes = sorted({entry.hash for entry in entries})
     if options.eval_scenes is None:
         is_listed = options.train_scenes or options.test_scenes
-        return 0.0 if is_listed or ranks[-1] < _HELD_OUT_SHARE else _HELD_OUT_SHARE
-    if options.eval_scenes >= len(ranks):
+        return 0.0 if is_listed or hashes[-1] < _HELD_OUT_SHARE else _HELD_OUT_SHARE
+    if options.eval_scenes >= len(hashes):
         raise InputError(
-            f"eval-scenes is {options.eval_scenes}, which leaves none of the {len(ranks)} scenes to train on. "
+            f"eval-scenes is {options.eval_scenes}, which leaves none of the {len(hashes)} scenes to train on. "
             "Hold out fewer, or score another folder with eval-data."
         )
-    return math.nextafter(ranks[options.eval_scenes - 1], 1) if options.eval_scenes else 0.0
+    return math.nextafter(hashes[options.eval_scenes - 1], 1) if options.eval_scenes else 0.0
 
 
 def _entries(root: Path, split: SplitOptions) -> list[Entry]:
@@ -113,15 +115,15 @@ def _entries(root: Path, split: SplitOptions) -> list[Entry]:
     paths, notes, broken = {}, {}, {}
     columns = TextColumn("Indexing captures: {task.completed}"), BarColumn()
     with Progress(*columns, console=CONSOLE, transient=True) as bar:
-        for path, real, finding in bar.track(find_captures(root, split), total=math.inf):
+        for path, real, verdict in bar.track(find_captures(root, split), total=math.inf):
             name = root.name if path == root else path.relative_to(root).as_posix()
-            if not isinstance(finding, InputError):
+            if not isinstance(verdict, InputError):
                 paths[name] = real
-                notes[real] = [f"{name}: {line}" for line in finding]
+                notes[real] = [f"{name}: {line}" for line in verdict]
             elif path == root:
-                raise finding
+                raise verdict
             else:
-                broken[real] = f"Skipped the scene {name}. {finding}"
+                broken[real] = f"Skipped the scene {name}. {verdict}"
     lines = [line for group in notes.values() for line in group]
     hidden = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."] if len(lines) > _NOTES_SHOWN else []
     for line in (*broken.values(), *lines[:_NOTES_SHOWN], *hidden):
@@ -132,9 +134,9 @@ def _entries(root: Path, split: SplitOptions) -> list[Entry]:
             f"folder of images with poses in one of these layouts: {', '.join(LAYOUTS)}. `ns-process-data` makes one "
             "from photographs or a video, and `radnerf synth` makes procedural ones."
         )
-    ranks: dict[Path, float] = {}
+    hashes: dict[Path, float] = {}
     names = sorted(paths, key=lambda name: (natural_key(name), name))
-    return [Entry(name, paths[name], ranks.setdefault(paths[name], _hash(name))) for name in names]
+    return [Entry(name, paths[name], hashes.setdefault(paths[name], _hash(name))) for name in names]
 
 
 def _hash(name: str) -> float:

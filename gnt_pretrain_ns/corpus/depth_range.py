@@ -1,42 +1,35 @@
 """How near and how far a scene's surfaces are, from features matched between its photographs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from gnt_pretrain_ns.rig import Rig
+from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
+from gnt_pretrain_ns.geometry.reference_frame import DepthRange
 from radnerf_ns.common.captures.images import read_rgba
-from radnerf_ns.common.triangulation import IMAGE_SIDE, triangulate
+from radnerf_ns.common.captures.triangulation import IMAGE_SIDE, triangulate
 
 _MIN_POINTS = 12
 
 
-@dataclass(frozen=True)
-class DepthRange:
-    """z-depths that hold for every view."""
-
-    near: float
-    typical: float
-    far: float
-
-
-def find_depth_range(rig: Rig, paths: list[Path]) -> DepthRange:
+def find_depth_range(cameras: PerspectiveCameras, paths: list[Path]) -> DepthRange:
     """With margins. The far one is wide: it costs little inverse depth, and distant points have no parallax."""
-    rig = rig.within(IMAGE_SIDE**2)
+    cameras = cameras.within(IMAGE_SIDE**2)
 
     class Images(dict[int, np.ndarray]):
         def __missing__(self, view: int) -> np.ndarray:
-            return read_rgba(paths[view], rig.size(view))
+            return read_rgba(paths[view], cameras.size(view))
 
     def directions(view: int, pixels: np.ndarray) -> np.ndarray:
-        rays = rig[[view]].directions(pixels)[0]
+        rays = cameras[[view]].directions(pixels)[0]
         return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
-    anchors = int(np.clip(len(rig) // 8, 6, 24))
-    distances = triangulate(Images(), rig.positions, directions, axes=rig.rotations[:, :, 2], anchors=anchors)[1]
+    anchors = int(np.clip(len(cameras) // 8, 6, 24))
+    distances = triangulate(Images(), cameras.positions, directions, axes=cameras.rotations[:, :, 2], anchors=anchors)[
+        1
+    ]
     if len(distances) < _MIN_POINTS:
-        typical = _distance_from_spacing(rig.positions)
+        typical = _distance_from_spacing(cameras.positions)
         return DepthRange(typical / 4, typical, 100 * typical)
     least, typical, most = np.quantile(distances, [0.02, 0.5, 0.98]).tolist()
     return DepthRange(0.5 * max(least, typical / 8), typical, 20 * most)

@@ -7,37 +7,37 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from gnt_pretrain_ns.corpus.scene import Scene, scene_of
-from radnerf_ns import common
 from radnerf_ns.common.captures import read_capture
 from radnerf_ns.common.captures.files import visible
 from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.sources import source_digest
 
-Finding = tuple[str, ...] | InputError
+Verdict = tuple[str, ...] | InputError
 """The notes on a usable capture, or why it is not usable."""
 
 
-def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Path, Finding]]:
+def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Path, Verdict]]:
     """Each capture's path, the path that its links lead to, and its state. Several links to one are read once."""
-    findings: dict[Path, Finding | None] = {}
+    verdicts: dict[Path, Verdict | None] = {}
     level: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]  # folders, with their ancestors to notice loops of links
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         while level:
             reals = [path.resolve() for path, _ in level]
-            unread = [real for real in dict.fromkeys(reals) if real not in findings]
+            unread = [real for real in dict.fromkeys(reals) if real not in verdicts]
             results = pool.map(partial(_inspect, options=options), unread)
             below = []
             for (path, ancestors), real in zip(level, reals, strict=True):
-                if real not in findings:
-                    findings[real] = next(results)
-                if (finding := findings[real]) is not None:
-                    yield path, real, finding
+                if real not in verdicts:
+                    verdicts[real] = next(results)
+                if (verdict := verdicts[real]) is not None:
+                    yield path, real, verdict
                 elif real not in ancestors:
                     below += [(child, (*ancestors, real)) for child in visible(path) if child.is_dir()]
             level = below
@@ -46,22 +46,23 @@ def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Pat
 def load_scene(path: Path, options: SplitOptions, *, check_files: bool = False) -> Scene:
     """From the cache, or else from the capture. With `check_files`, a capture that has changed is read again."""
     entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
+    own_code = source_digest(Scene.__module__)  # entries are valid for the code that wrote them
     with suppress(OSError, EOFError, pickle.UnpicklingError), entry.open("rb") as file:
         code, *files = pickle.load(file)
-        if code == _code_digest() and (not check_files or files[1] == _files_digest(path, files[0])):
+        if code == own_code and (not check_files or files[1] == _files_digest(path, files[0])):
             return pickle.load(file)
     capture = read_capture(path)
     scene = scene_of(capture, options)
     with suppress(OSError):  # a cache that cannot be written only costs time
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as partial_entry:
-            pickle.dump((_code_digest(), capture.source, _files_digest(path, capture.source)), partial_entry)
+            pickle.dump((own_code, capture.source, _files_digest(path, capture.source)), partial_entry)
             pickle.dump(scene, partial_entry)
         Path(partial_entry.name).replace(entry)
     return scene
 
 
-def _inspect(path: Path, options: SplitOptions) -> Finding | None:
+def _inspect(path: Path, options: SplitOptions) -> Verdict | None:
     try:
         return load_scene(path, options, check_files=True).notes
     except NoCaptureError:
@@ -87,12 +88,3 @@ def _files_digest(path: Path, poses: Path) -> bytes:
         stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(Path.exists, others))]
         digest.update(os.fsencode(f"{real} {sorted(files)} {stamps}"))
     return digest.digest()
-
-
-@cache
-def _code_digest() -> bytes:
-    """Entries are valid for the code that wrote them."""
-    here, shared = Path(__file__).parent, Path(common.__file__).parent
-    sources = [here / "scene.py", here / "depth_range.py", here.parent / "rig.py", shared / "triangulation.py"]
-    sources += sorted((shared / "captures").rglob("*.py"))
-    return hashlib.sha1(b"".join(source.read_bytes() for source in sources)).digest()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.rig import at_unit_depth
+from gnt_pretrain_ns.geometry.cameras import at_unit_depth
 
 _MIN_OVERLAP = 0.2
 _MIN_COSINE = np.cos(np.radians(70))
@@ -22,20 +22,20 @@ def candidates(scene: Scene, position: np.ndarray, rotation: np.ndarray, window:
     `window` [2, 2] holds the least and greatest plane coordinates that the camera sees. If no view overlaps with it,
     the two that come closest to doing so are given.
     """
-    apart = np.linalg.norm(scene.rig.positions[scene.train] - position, axis=-1) / scene.depths.near
+    apart = np.linalg.norm(scene.cameras.positions[scene.train] - position, axis=-1) / scene.depths.near
     order = np.argsort(apart.round(4), kind="stable")  # rounded, so that float noise does not break a rig's ties
     elsewhere = order[apart[order] > _SAME_PLACE]
     views = scene.train[(elsewhere if len(elsewhere) else order)[:_CONSIDERED]]
-    rig = scene.rig[views]
+    cameras = scene.cameras[views]
 
     rays = at_unit_depth(window[0] + _GRID * (window[1] - window[0])) @ rotation.T
     offsets = (scene.depths.typical * _DEPTHS * rays).reshape(-1, 3)
-    sights = position + offsets - rig.positions[:, None]
+    sights = position + offsets - cameras.positions[:, None]
     lengths = np.linalg.norm(sights, axis=-1) * np.linalg.norm(offsets, axis=-1)
     from_same_side = (sights * offsets).sum(-1) > _MIN_COSINE * lengths
-    overlap = (rig.pinhole_pixels(position + offsets)[1] & from_same_side).mean(-1)
+    overlap = (cameras.pinhole_pixels(position + offsets)[1] & from_same_side).mean(-1)
     useful = overlap >= _MIN_OVERLAP
     if useful.sum() < 2:
-        facing = rig.rotations[:, :, 2] @ rotation[:, 2]
+        facing = cameras.rotations[:, :, 2] @ rotation[:, 2]
         useful[np.argsort(-(overlap + 0.01 * facing).round(6), kind="stable")[:2]] = True
     return views[useful]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gnt_pretrain_ns.corpus.depth_range import DepthRange, find_depth_range
-from gnt_pretrain_ns.rig import Frame, Rig
+from gnt_pretrain_ns.corpus.depth_range import find_depth_range
+from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, Similarity
+from gnt_pretrain_ns.geometry.reference_frame import SceneGeometry
 from radnerf_ns.common.captures import Capture, images
 from radnerf_ns.common.captures.annotations import Legend
 from radnerf_ns.common.captures.poses import normalise
@@ -17,11 +18,9 @@ from radnerf_ns.common.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(SceneGeometry):
     """It holds no pixels."""
 
-    rig: Rig
-    """All the views."""
     images: tuple[str, ...]
     masks: tuple[str | None, ...]
     depth_maps: tuple[str | None, ...]
@@ -31,28 +30,20 @@ class Scene:
     """The views that may be sources and training targets."""
     test: np.ndarray
     """The views to score."""
-    depths: DepthRange
-    up: np.ndarray
-    """[3], of unit length."""
-    capture_frame: Frame
-    """The frame and unit of the capture's own files."""
-    layout: str
-    stated_depths: tuple[float, float] | None
-    """The depth bounds in the capture's files, in this frame's unit."""
     notes: tuple[str, ...]
     """What the reader skipped or assumed."""
 
     def reduced(self, factor: float) -> "Scene":
         """With the images' sides divided by a factor."""
-        return replace(self, rig=self.rig.reduced(factor))
+        return replace(self, cameras=self.cameras.reduced(factor))
 
     def within(self, pixels: int) -> "Scene":
         """With larger images reduced to about this many pixels."""
-        return replace(self, rig=self.rig.within(pixels))
+        return replace(self, cameras=self.cameras.within(pixels))
 
     def read(self, view: int) -> np.ndarray:
         """uint8 [height, width, 4]: the colour on white, and 255 where the mask keeps the pixel, else 0."""
-        size, mask = self.rig.size(view), self.masks[view]
+        size, mask = self.cameras.size(view), self.masks[view]
         pixels = images.read_rgba(Path(self.images[view]), size)
         if pixels[..., 3].min() < 255:
             pixels[..., :3] = (255 - (255 - pixels[..., :3]) * (pixels[..., 3:] / np.float32(255))).round()
@@ -75,7 +66,7 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
             "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
         )
     poses, transform, scale = normalise(np.array([view.c2w for view in views]))
-    rig = Rig(
+    cameras = PerspectiveCameras(
         rotations=poses[:, :, :3] * [1, -1, -1],
         positions=poses[:, :, 3],
         focals=np.array([(lens.fx, lens.fy) for lens in lenses], float),
@@ -85,7 +76,7 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
     )
     bounds = capture.depth_bounds
     return Scene(
-        rig=rig,
+        cameras=cameras,
         images=tuple(str(view.image) for view in views),
         masks=_texts(view.mask for view in views),
         depth_maps=_texts(view.depth for view in views),
@@ -93,19 +84,19 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
         legend=capture.legend,
         train=train,
         test=test,
-        depths=find_depth_range(rig[train], [views[view].image for view in train]),
-        up=_up(rig),
-        capture_frame=Frame(scale * transform[:, 3], transform[:, :3], scale),
+        depths=find_depth_range(cameras[train], [views[view].image for view in train]),
+        up=_up(cameras),
+        capture_transform=Similarity(scale * transform[:, 3], transform[:, :3], scale),
         layout=capture.layout,
         stated_depths=bounds and (scale * bounds[0], scale * bounds[1]),
         notes=capture.notes,
     )
 
 
-def _up(rig: Rig) -> np.ndarray:
+def _up(cameras: PerspectiveCameras) -> np.ndarray:
     """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
-    rights, mean = rig.rotations[:, :, 0], -rig.rotations[:, :, 1].mean(0)
-    up = np.linalg.solve(rights.T @ rights / len(rig) + 0.01 * np.eye(3), mean)
+    rights, mean = cameras.rotations[:, :, 0], -cameras.rotations[:, :, 1].mean(0)
+    up = np.linalg.solve(rights.T @ rights / len(cameras) + 0.01 * np.eye(3), mean)
     return up / max(float(np.linalg.norm(up)), 1e-9)  # the cameras' own can cancel
 
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gnt_pretrain_ns.kernels import attending, dropping, gathering
+from gnt_pretrain_ns.kernels import bilinear, view_attention
+from gnt_pretrain_ns.kernels.dropout import drop
 from gnt_pretrain_ns.kernels.reference import Folded
 from radnerf_ns.common.cpu.launch import THREADS, on_tensors
 
@@ -17,18 +18,18 @@ def _by_pixel(maps: Tensor) -> Tensor:
 
 class _Lookup(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, maps: Tensor, grid: Tensor, published: bool) -> Tensor:
+    def forward(ctx: Any, maps: Tensor, grid: Tensor, align_corners: bool) -> Tensor:
         maps, grid = _by_pixel(maps), grid.contiguous()
-        ctx.shape, ctx.published = maps.shape, published
+        ctx.shape, ctx.align_corners = maps.shape, align_corners
         ctx.save_for_backward(grid)
         samples = maps.new_empty(len(maps), grid.shape[-1], maps.shape[-1])
-        on_tensors(gathering.lookup)(maps, grid, published, samples)
+        on_tensors(bilinear.lookup)(maps, grid, align_corners, samples)
         return samples
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         gradient = upstream.new_zeros(ctx.shape)
-        on_tensors(gathering.lookup_gradient)(gradient, *ctx.saved_tensors, ctx.published, upstream.contiguous())
+        on_tensors(bilinear.lookup_gradient)(gradient, *ctx.saved_tensors, ctx.align_corners, upstream.contiguous())
         return gradient.permute(0, 3, 1, 2), None, None
 
 
@@ -37,7 +38,7 @@ class _Moments(torch.autograd.Function):
     def forward(ctx: Any, maps: Tensor, grid: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         inputs = _by_pixel(maps), grid.contiguous(), weights.contiguous()
         mean, variance = (maps.new_empty(grid.shape[-1], maps.shape[1]) for _ in range(2))
-        on_tensors(gathering.moments)(*inputs, mean, variance)
+        on_tensors(bilinear.moments)(*inputs, mean, variance)
         ctx.save_for_backward(*inputs, mean)
         ctx.mark_non_differentiable(mean)
         return mean, variance
@@ -45,7 +46,7 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, _: Tensor, upstream: Tensor) -> tuple[Tensor | None, ...]:
         gradient = torch.zeros_like(ctx.saved_tensors[0])
-        on_tensors(gathering.variance_gradient)(*ctx.saved_tensors, upstream.contiguous(), gradient)
+        on_tensors(bilinear.variance_gradient)(*ctx.saved_tensors, upstream.contiguous(), gradient)
         return gradient.permute(0, 3, 1, 2), None, None
 
 
@@ -55,19 +56,21 @@ class _Attend(torch.autograd.Function):
         ctx.noise = _seed(rate), rate
         ctx.save_for_backward(*tensors)
         out = tensors[0].new_empty(tensors[0].shape[1:])
-        on_tensors(attending.attend)(attending.Inputs._make(tensors[:4]), Folded(*tensors[4:]), *ctx.noise, out)
+        on_tensors(view_attention.attend)(
+            view_attention.Inputs._make(tensors[:4]), Folded(*tensors[4:]), *ctx.noise, out
+        )
         return out
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, folded = attending.Inputs(*ctx.saved_tensors[:4]), Folded(*ctx.saved_tensors[4:])
+        inputs, folded = view_attention.Inputs(*ctx.saved_tensors[:4]), Folded(*ctx.saved_tensors[4:])
         rows = 5, folded.mix.shape[1], folded.angles.shape[1]
         padded = [functional.pad(matrix, (0, 0, 0, n - len(matrix))) for matrix, n in zip(folded, rows, strict=True)]
         transposed = Folded(*(matrix.T.contiguous() for matrix in padded))
         d_folded = Folded(*(matrix.new_zeros(THREADS, *matrix.shape) for matrix in padded))
         d_features, d_queries = (torch.empty_like(ctx.saved_tensors[index]) for index in (0, 3))
         gradients = d_features, d_queries, d_folded
-        on_tensors(attending.attend_gradients)(
+        on_tensors(view_attention.attend_gradients)(
             inputs, folded, transposed, *ctx.noise, upstream.contiguous(), *gradients
         )
         d_matrices = (d.sum(0)[: len(matrix)] for d, matrix in zip(d_folded, folded, strict=True))
@@ -83,7 +86,7 @@ class _Dropout(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
         kept = torch.empty(upstream.shape)
-        on_tensors(dropping.drop)(upstream.float().contiguous().view(-1), *ctx.noise, kept.view(-1))
+        on_tensors(drop)(upstream.float().contiguous().view(-1), *ctx.noise, kept.view(-1))
         return kept.to(upstream.dtype), None
 
 

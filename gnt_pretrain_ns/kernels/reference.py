@@ -1,7 +1,7 @@
 """The kernels in plain torch: their specification, and the path on other devices.
 
 `maps` are [V, C, H, W], and a `grid` [V, 2, N] holds x and y from -1 to 1 across each map. Normally -1 is the edge of
-the first pixel, and the border repeats. If `published` it is that pixel's centre, and there are zeros outside.
+the first pixel, and the border repeats. With `align_corners` it is that pixel's centre, and there are zeros outside.
 """
 
 from typing import Any, NamedTuple
@@ -23,10 +23,10 @@ class Folded(NamedTuple):
     """[H, W], from the hidden layer to logits. Likewise."""
 
 
-def lookup(maps: Tensor, grid: Tensor, published: bool, *, cubic: bool = False) -> Tensor:
+def lookup(maps: Tensor, grid: Tensor, align_corners: bool, *, cubic: bool = False) -> Tensor:
     """Bilinear samples [V, N, C]. Only this back end has bicubic ones."""
-    mode, outside = "bicubic" if cubic else "bilinear", "zeros" if published else "border"
-    return functional.grid_sample(maps, grid.mT[:, None], mode, outside, align_corners=published)[:, :, 0].mT
+    mode, outside = "bicubic" if cubic else "bilinear", "zeros" if align_corners else "border"
+    return functional.grid_sample(maps, grid.mT[:, None], mode, outside, align_corners=align_corners)[:, :, 0].mT
 
 
 def moments(maps: Tensor, grid: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

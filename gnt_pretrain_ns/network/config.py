@@ -29,7 +29,7 @@ class NetworkConfig:
     published: bool = False
     """Work as the authors' code does: in its loaders' world frame, with rays through integer pixel coordinates."""
     matching: bool = False
-    """Place the fine samples by a matching pass on learned features, and not by the transformers' own first pass."""
+    """Place the fine samples by a cost volume of learned features, and not by the transformers' own first pass."""
     statistics: bool = False
     """Give the transformers the mean and variance across views, in place of the maximum."""
     blending: bool = False

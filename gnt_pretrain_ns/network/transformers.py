@@ -130,7 +130,7 @@ class Transformer(nn.Module):
         return self.attention.weights(self.attention_norm(x), queries)
 
 
-class Positioning(nn.Module):
+class PositionalMlp(nn.Module):
     """Replaces each token by an MLP of it, its encoded position and its ray's encoded direction."""
 
     def __init__(self, width: int, code_width: int) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.network.head import Reading
+from gnt_pretrain_ns.network.heads import HeadOutput
 from gnt_pretrain_ns.tasks.task import Task
 from radnerf_ns.common.captures.annotations import read_labels
 from radnerf_ns.common.errors import InputError
@@ -47,7 +47,7 @@ class Semantic(Task):
     def read(self, scene: Scene, view: int) -> np.ndarray:
         """Classes that the head does not have are unknown."""
         own = [self.classes.index(name) if name in self.classes else np.nan for name in scene.legend.classes]
-        labels = read_labels(Path(str(scene.label_images[view])), scene.rig.size(view), scene.legend)
+        labels = read_labels(Path(str(scene.label_images[view])), scene.cameras.size(view), scene.legend)
         return np.array([*own, np.nan], np.float32)[labels]
 
     def ray_weights(self, truth: Tensor) -> Tensor:
@@ -57,11 +57,11 @@ class Semantic(Task):
         weights = known / (counts[labels] + 0.01 * len(truth)).sqrt()
         return weights / weights.sum().clamp(min=1e-9)
 
-    def losses(self, reading: Reading, truth: Tensor) -> Tensor:
-        return functional.cross_entropy(reading.values, truth.long().clamp(max=self.channels - 1), reduction="none")
+    def losses(self, output: HeadOutput, truth: Tensor) -> Tensor:
+        return functional.cross_entropy(output.values, truth.long().clamp(max=self.channels - 1), reduction="none")
 
-    def predict(self, reading: Reading) -> Tensor:
-        return reading.values.argmax(-1).float()
+    def predict(self, output: HeadOutput) -> Tensor:
+        return output.values.argmax(-1).float()
 
     def picture(self, values: Tensor, like: Tensor) -> Tensor:
         colours = torch.from_numpy(np.vstack([palette(self.channels), [0, 0, 0]]) / 255).to(values)

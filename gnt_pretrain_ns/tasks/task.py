@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from gnt_pretrain_ns.corpus.scene import Scene
-from gnt_pretrain_ns.network.head import Reading
+from gnt_pretrain_ns.network.heads import HeadOutput
 
 
 class Task(ABC):
@@ -57,11 +57,11 @@ class Task(ABC):
         return known / known.sum().clamp(min=1)
 
     @abstractmethod
-    def losses(self, reading: Reading, truth: Tensor) -> Tensor:
+    def losses(self, output: HeadOutput, truth: Tensor) -> Tensor:
         """[R], for truths with no NaN."""
 
     @abstractmethod
-    def predict(self, reading: Reading) -> Tensor:
+    def predict(self, output: HeadOutput) -> Tensor:
         """[R], comparable with the truth."""
 
     @abstractmethod

@@ -1,1 +1,1 @@
-"""What any method needs: captures, procedural scenes, metrics, the trainer and the `radnerf` command."""
+"""What both methods use. It imports neither."""

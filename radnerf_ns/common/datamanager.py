@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,11 @@ class CaptureDataManager(VanillaDataManager):
 
     def __init__(self, config: CaptureDataManagerConfig, *args: Any, **kwargs: Any) -> None:
         # Absolute, so that the run opens from any working directory.
-        config.data = Path(config.data or config.dataparser.data).expanduser().resolve()
+        data = Path(config.data or config.dataparser.data).expanduser().resolve()
+        # Copies, since nerfstudio writes into them.
+        config = replace(
+            config, data=data, dataparser=replace(config.dataparser), pixel_sampler=replace(config.pixel_sampler)
+        )
         self.split = config.split_options()
         if self.split != SplitOptions() and not isinstance(config.dataparser, CaptureParserConfig):
             raise InputError(
@@ -80,11 +84,11 @@ class CaptureDataManager(VanillaDataManager):
                 f"{self.config.data}: too few views: the split leaves {count} to train on, and at least {MIN_VIEWS} "
                 "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
             )
-        return CaptureDataset(self.train_dataparser_outputs, self._scale_factor)
+        return CaptureDataset(self.train_dataparser_outputs, self._downscale)
 
     def create_eval_dataset(self) -> CaptureDataset:
         """The test views, perhaps none."""
-        return CaptureDataset(self._outputs(self.test_split), self._scale_factor)
+        return CaptureDataset(self._outputs(self.test_split), self._downscale)
 
     def setup_train(self) -> None:
         """Prepares `next_train`."""
@@ -117,6 +121,11 @@ class CaptureDataManager(VanillaDataManager):
         """Test views at random."""
         return RandIndicesEvalDataloader(self._test_views(), device=self.device)
 
+    def use_batch_size(self, rays: int) -> None:
+        """For a batch size that could only be chosen once the capture was known."""
+        self.config = replace(self.config, train_num_rays_per_batch=rays)
+        self.train_pixel_sampler.set_num_rays_per_batch(rays)
+
     def move_cameras(self, train_c2w: Tensor, eval_c2w: Tensor) -> None:
         """Gives both splits new poses, for every command that reads them from here."""
         self.train_dataset.move_cameras(train_c2w)
@@ -139,7 +148,7 @@ class CaptureDataManager(VanillaDataManager):
         return self.dataparser.get_dataparser_outputs(split, **options)
 
     @cached_property
-    def _scale_factor(self) -> float:
+    def _downscale(self) -> float:
         downscale = self.config.downscale
         if isinstance(self.dataparser, CaptureParser) and self.dataparser.config.downscale_factor is not None:
             downscale = self.dataparser.config.downscale_factor
@@ -151,7 +160,7 @@ class CaptureDataManager(VanillaDataManager):
                 CONSOLE.print(f"Reducing the images by {downscale}; --pipeline.datamanager.downscale 1 keeps them.")
         if not 1 <= downscale < math.inf:
             raise InputError(f"downscale is {downscale:g}, but it divides the size. Give 1 or more: 2 halves it.")
-        return self.config.camera_res_scale_factor / downscale
+        return downscale / self.config.camera_res_scale_factor
 
 
 class _ListedViews(FixedIndicesEvalDataloader):

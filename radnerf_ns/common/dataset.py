@@ -14,7 +14,7 @@ from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
 from nerfstudio.data.datasets.base_dataset import InputDataset
 
 from radnerf_ns.common.captures import images
-from radnerf_ns.common.captures.lens import Size
+from radnerf_ns.common.captures.lens import Size, reduced_sides, resized_intrinsics
 from radnerf_ns.common.errors import InputError
 
 MAX_PIXELS = 2_500_000
@@ -29,13 +29,13 @@ def automatic_downscale(largest: int, total: int = 0) -> int:
 
 
 class CaptureDataset(InputDataset):
-    """Any parser's outputs, with width and height multiplied by `scale_factor`. It keeps no pixels."""
+    """Any parser's outputs, with width and height divided by `downscale`. It keeps no pixels."""
 
-    def __init__(self, dataparser_outputs: DataparserOutputs, scale_factor: float = 1.0) -> None:
+    def __init__(self, dataparser_outputs: DataparserOutputs, downscale: float = 1.0) -> None:
         given = dataparser_outputs.alpha_color
         self.alpha_color = torch.ones(3) if given is None else given
-        """[3]: the ground that batches show transparent pixels on. `ns-render` cannot write four channels."""
-        cameras = _resized(dataparser_outputs.cameras, scale_factor)
+        """[3]: the colour that batches show transparent pixels on. `ns-render` cannot write four channels."""
+        cameras = _reduced(dataparser_outputs.cameras, downscale)
         super().__init__(replace(dataparser_outputs, cameras=cameras, alpha_color=self.alpha_color))
 
     def read_rgba(self, index: int) -> np.ndarray:
@@ -79,14 +79,12 @@ class CaptureDataset(InputDataset):
         return int(self.cameras.width[index]), int(self.cameras.height[index])
 
 
-def _resized(original: Cameras, factor: float) -> Cameras:
-    """Scales each axis by its own ratio of whole sizes. nerfstudio's rescaling crops the fraction of a pixel."""
+def _reduced(original: Cameras, downscale: float) -> Cameras:
     cameras = deepcopy(original)
-    cameras.width, cameras.height = (
-        (side * factor).round().long().clamp(min=1) for side in (original.width, original.height)
-    )
-    x, y = cameras.width / original.width, cameras.height / original.height
-    cameras.fx, cameras.fy, cameras.cx, cameras.cy = original.fx * x, original.fy * y, original.cx * x, original.cy * y
+    cameras.width = torch.from_numpy(reduced_sides(original.width.numpy(), downscale))
+    cameras.height = torch.from_numpy(reduced_sides(original.height.numpy(), downscale))
+    cameras.fx, cameras.cx = resized_intrinsics(original.fx, original.cx, original.width, cameras.width)
+    cameras.fy, cameras.cy = resized_intrinsics(original.fy, original.cy, original.height, cameras.height)
     # nerfstudio's fisheye ray is 0 / 0 where a pixel's centre is exactly the principal point.
     cameras.cx += 1e-3 * (cameras.camera_type == CameraType.FISHEYE.value)
     return cameras

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from operator import attrgetter
 
 
 class InputError(SystemExit):
@@ -11,9 +12,10 @@ class InputError(SystemExit):
     """
 
 
-def check_ranges(ranges: Mapping[str, tuple[float | None, float, float]]) -> None:
-    """Refuses a pipeline option, by its name, whose value is set and not within its least and greatest."""
-    for name, (value, least, most) in ranges.items():
+def check_ranges(pipeline: object, ranges: Mapping[str, tuple[float, float]]) -> None:
+    """Refuses an option of a pipeline's config, named as it is typed, that is set and not within its range."""
+    for name, (least, most) in ranges.items():
+        value = attrgetter(name.replace("-", "_"))(pipeline)
         if value is not None and not least <= value <= most:
             raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")
 

@@ -1,45 +1,66 @@
-"""What the trainer asks of a method's pipeline, and the format of its checkpoints."""
+"""What the trainer and the stock commands ask of a method's pipeline."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
-from nerfstudio.pipelines.base_pipeline import VanillaPipeline
+from nerfstudio.models.base_model import Model
+from nerfstudio.pipelines.base_pipeline import Pipeline, VanillaPipeline, VanillaPipelineConfig
 from torch import Tensor
 
 from radnerf_ns.common import ranks
-from radnerf_ns.common.budget import Budget
+from radnerf_ns.common.checkpoints.migration import FORMAT_VERSION, migrate
 from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.metrics.evaluation import Evaluator, Pictures, Scores
+from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.request import TrainingRequest
 
-FORMAT_VERSION = 1
-COMPILING = "Loading the kernels. The first run on a machine compiles them, in about a minute."
 
+@dataclass
+class SteppingPipelineConfig(VanillaPipelineConfig):
+    _request = None
+    """No field, so it is never stored."""
 
-def check_format(description: Mapping[str, Any]) -> None:
-    """Refuses stored weights that this release cannot read."""
-    version = description.get("format_version")
-    if version is None:
-        raise InputError("This checkpoint was not written by radnerf-ns. Name one from a run of this method.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"This checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade radnerf-ns."
-        )
+    def asking_for(self, request: TrainingRequest) -> "SteppingPipelineConfig":
+        """A copy that sets up a pipeline to train. nerfstudio's trainer passes `setup` only its own arguments."""
+        config = replace(self)
+        config._request = request  # type: ignore[assignment]
+        return config
+
+    def setup(self, *, device: torch.device | str, test_mode: str = "val", **_: Any) -> Any:  # type: ignore[override]
+        return self._target(self, torch.device(device), test_mode, self._request)
 
 
 class SteppingPipeline(VanillaPipeline):
-    """A pipeline that takes whole training steps itself, so that it can fuse them or replay them as a graph."""
+    """A pipeline that takes whole training steps itself, so that it can fuse them or replay them as a graph.
+
+    With a `TrainingRequest` it resolves what its config leaves open. Without one it opens a run, whose config has it.
+    """
 
     datamanager: CaptureDataManager
+    evaluator: Evaluator
+    budget: Budget
+    optimizers: dict[str, torch.optim.Optimizer]
+    """These two only with a request."""
     seconds_trained = 0.0
     rays_trained = 0
-    resumed: Mapping[str, Any] = {}
-    """The extra state and the `budget` of the checkpoint that training is about to resume from."""
+
+    def __init__(self, config: SteppingPipelineConfig, data: CaptureDataManager, model: Model, test_mode: Any) -> None:
+        # Not the parent's, which builds the model before the capture could size it.
+        Pipeline.__init__(self)
+        self.config = config
+        self.datamanager = data
+        self._model = model
+        self.test_mode = test_mode
+        self.world_size = 1
 
     @abstractmethod
-    def prepare_training(self, asked: Budget | None, seed: int) -> tuple[Budget, dict[str, torch.optim.Optimizer]]:
-        """Loads what training needs. Returns the budget, chosen here if none was asked for, and the optimisers."""
+    def describe_training(self) -> str:
+        """What a run prints first."""
 
     @abstractmethod
     def warm_up(self) -> None:
@@ -60,6 +81,15 @@ class SteppingPipeline(VanillaPipeline):
         """What the progress bar shows of a step's scalars, besides the losses."""
         return f"{values['psnr']:.1f} dB"
 
+    def get_eval_image_metrics_and_images(self, step: int) -> tuple[Scores, Pictures]:
+        return self.evaluator.show_one(step)
+
+    def get_average_eval_image_metrics(
+        self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
+    ) -> Scores:
+        """The trainer gives a step, and gets the validation. `ns-eval` gives none."""
+        return self.evaluator.score_all(output_path) if step is None else self.evaluator.validate()
+
     def get_extra_state(self) -> dict[str, Any]:
         # Stock commands hand a pipeline nothing but its state dict, so the version lives there.
         return {
@@ -69,13 +99,18 @@ class SteppingPipeline(VanillaPipeline):
         }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.seconds_trained, self.rays_trained = state["seconds_trained"], state["rays_trained"]
+        self.seconds_trained = state["seconds_trained"]
+        self.rays_trained = state["rays_trained"]
+
+    def check_state(self, state: Mapping[str, Any]) -> None:
+        """Refuses a state dict for a cause that says more than a list of the tensors that differ."""
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool | None = None) -> None:  # type: ignore[override]
         """Loads all of a checkpoint or refuses it. nerfstudio would load whatever fits and say nothing."""
-        check_format(state_dict.get("_extra_state", {}))
+        state = migrate({"pipeline": state_dict})["pipeline"]
+        self.check_state(state)
         try:
-            super().load_state_dict(state_dict, strict=True)
+            super().load_state_dict(state, strict=True)
         except RuntimeError as error:
             differences = "\n".join(str(error).splitlines()[1:4])
             raise InputError(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
+from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels
 from radnerf_ns.kernels.interface import CHANNELS, Backend, Decoders
 
 
@@ -54,8 +54,8 @@ class FusedBackend(Backend):
         self.kernels.sample(origins, directions, limits, jitter, grid, probes, floor, edges, points)
         return edges, points
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
-        return _Encode.apply(self.kernels, points, table, layout.scales, layout.extents)
+    def encode(self, points: Tensor, table: Tensor, levels: HashLevels) -> Tensor:
+        return _Encode.apply(self.kernels, points, table, levels.scales, levels.extents)
 
     def render(
         self,
@@ -78,26 +78,26 @@ class FusedBackend(Backend):
 
 class _Encode(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, kernels: Kernels, points: Tensor, table: Tensor, *levels: Tensor) -> Tensor:
-        features = points.new_empty(len(levels[0]), len(points), FEATURES)
-        kernels.encode(points, table, *levels, features)
+    def forward(ctx: Any, kernels: Kernels, points: Tensor, table: Tensor, *scales_and_extents: Tensor) -> Tensor:
+        features = points.new_empty(len(scales_and_extents[0]), len(points), FEATURES)
+        kernels.encode(points, table, *scales_and_extents, features)
         ctx.kernels = kernels
-        ctx.save_for_backward(points, table, *levels)
+        ctx.save_for_backward(points, table, *scales_and_extents)
         return features
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_features: Tensor) -> tuple[Tensor | None, ...]:
-        points, table, *levels = ctx.saved_tensors
+        points, table, *scales_and_extents = ctx.saved_tensors
         d_features, d_points = d_features.contiguous(), None
         if ctx.needs_input_grad[1]:
             d_points = torch.zeros_like(points)
-            ctx.kernels.encode_point_gradient(points, table, *levels, d_features, d_points)
+            ctx.kernels.encode_point_gradient(points, table, *scales_and_extents, d_features, d_points)
         if ctx.needs_input_grad[2]:
             # Straight into `grad`: a returned gradient would cost three more passes over the whole table.
             if table.grad is None:
                 table.grad = torch.zeros_like(table)
-            ctx.kernels.encode_table_gradient(points, *levels, d_features, table.grad)
+            ctx.kernels.encode_table_gradient(points, *scales_and_extents, d_features, table.grad)
         return None, d_points, None, None, None
 
 

@@ -1,7 +1,7 @@
 """What every back end computes.
 
 Shapes: R rays, S samples a ray, N = R * S points, L levels, K decoders of hidden width H, and V ray features.
-Tensors are contiguous float32 unless said otherwise. `u` and `t` are the distances of `radnerf_ns.contraction`.
+Tensors are contiguous float32 unless said otherwise. `u` and `t` are the distances of `radnerf_ns.field.contraction`.
 """
 
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from radnerf_ns.kernels.hash_layout import HashLayout
+from radnerf_ns.kernels.hash_levels import HashLevels
 
 GEOMETRY = 16
 """Outputs of a density MLP. The first is the log density, and the colour MLP reads them all."""
@@ -18,9 +18,9 @@ LOG_DENSITY_BIAS = -0.7
 each camera; in a clearer one plain walls fall away to the background."""
 MAX_LOG_DENSITY = 15.0
 """Keeps the density finite."""
-MAX_THICKNESS = 16.0
-"""A sample this thick is opaque in float32. More would only magnify rounding errors in its gradient."""
-OPACITY, DEPTH, SPREAD, CHANNELS = 3, 4, 5, 6
+MAX_OPTICAL_DEPTH = 16.0
+"""A sample of this optical depth is opaque in float32. More would only magnify rounding errors in its gradient."""
+OPACITY, DEPTH, DISTORTION, CHANNELS = 3, 4, 5, 6
 """A rendered ray's channels: three of colour, then with weights w and midpoints u the sums of w, of w * u, and of
 w_i * w_j * |u_i - u_j| (Mip-NeRF 360's distortion, eq. 15)."""
 
@@ -73,7 +73,7 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
+    def encode(self, points: Tensor, table: Tensor, levels: HashLevels) -> Tensor:
         """Features [L, N, 4] of `points` [N, 3] in the unit cube, trilinear in `table` [rows, 4].
 
         Differentiable in the table, whose gradient is added to `table.grad`, and in the points.
@@ -93,7 +93,7 @@ class Backend(ABC):
         """Each decoder's rendering [K, R, CHANNELS], and its densities [K, R, S] per unit of u.
 
         A sample whose weight is not above its ray's cutoff counts as empty, so a back end may skip it. A cutoff of 1
-        or more skips the ray, and its densities read 0. With `opaque_end` the last sample stops all light. The
+        or more skips the ray, and its densities read 0. With `opaque_end` the last sample is opaque. The
         rendering is differentiable in the features, the ray features and the decoders.
         """
 

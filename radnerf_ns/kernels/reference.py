@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from radnerf_ns.contraction import points_from_u, u_from_t
-from radnerf_ns.kernels.hash_layout import PRIME_Y, PRIME_Z, HashLayout
-from radnerf_ns.kernels.interface import LOG_DENSITY_BIAS, MAX_LOG_DENSITY, MAX_THICKNESS, Backend, Decoders
+from radnerf_ns.field.contraction import points_from_u, u_from_t
+from radnerf_ns.kernels.hash_levels import PRIME_Y, PRIME_Z, HashLevels
+from radnerf_ns.kernels.interface import LOG_DENSITY_BIAS, MAX_LOG_DENSITY, MAX_OPTICAL_DEPTH, Backend, Decoders
 
 
 def cells_from_points(points: Tensor, side: int) -> Tensor:
@@ -29,11 +29,11 @@ def composite(
     """`Backend.render` from each sample's log density [K, R, S], before its bias, and colour [K, R, S, 3]."""
     steps, middles = edges.diff(), (edges[:, 1:] + edges[:, :-1]) / 2
     density = (log_density + LOG_DENSITY_BIAS).clamp(max=MAX_LOG_DENSITY).exp()
-    thickness = (density * steps).clamp(max=MAX_THICKNESS)
+    optical_depth = (density * steps).clamp(max=MAX_OPTICAL_DEPTH)
     if opaque_end:
-        thickness = functional.pad(thickness[..., :-1], (0, 1), value=MAX_THICKNESS)
-    is_kept = _weights_from_thickness(thickness.detach()) > cutoffs[..., None]
-    weights = _weights_from_thickness(thickness * is_kept)
+        optical_depth = functional.pad(optical_depth[..., :-1], (0, 1), value=MAX_OPTICAL_DEPTH)
+    is_kept = _weights_from_optical_depth(optical_depth.detach()) > cutoffs[..., None]
+    weights = _weights_from_optical_depth(optical_depth * is_kept)
     moments = weights * middles
     across = 2 * (moments * nerfacc.exclusive_sum(weights) - weights * nerfacc.exclusive_sum(moments))
     sums = torch.stack([weights, moments, across + weights**2 * steps / 3], -1).sum(-2)
@@ -41,8 +41,10 @@ def composite(
     return rendered, density.detach() * (cutoffs[..., None] < 1)
 
 
-def _weights_from_thickness(thickness: Tensor) -> Tensor:
-    return nerfacc.render_weight_from_density(torch.zeros_like(thickness), torch.ones_like(thickness), thickness)[0]
+def _weights_from_optical_depth(optical_depth: Tensor) -> Tensor:
+    return nerfacc.render_weight_from_density(
+        torch.zeros_like(optical_depth), torch.ones_like(optical_depth), optical_depth
+    )[0]
 
 
 class TorchBackend(Backend):
@@ -72,16 +74,16 @@ class TorchBackend(Backend):
         start, end = u_from_t(origins, directions, limits).split(1, -1)
         step = (end - start) / probes
         probed = points_from_u(origins, directions, start + step * (torch.arange(probes, device=grid.device) + 0.5))
-        mass = _weights_from_thickness(grid.flatten()[cells_from_points(probed, len(grid))] * step) + floor / probes
+        mass = _weights_from_optical_depth(grid.flatten()[cells_from_points(probed, len(grid))] * step) + floor / probes
         above = mass.cumsum(-1)
         quantiles = (torch.arange(samples + 1, device=grid.device) + jitter[:, None]) / (samples + 1) * above[:, -1:]
         probe = torch.searchsorted(above, quantiles).clamp(max=probes - 1)
         edges = start + step * (probe + 1 - (above.gather(1, probe) - quantiles) / mass.gather(1, probe))
         return edges, points_from_u(origins, directions, (edges[:, 1:] + edges[:, :-1]) / 2)
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
-        first, size, side = layout.extents.long()[:, :, None].unbind(1)
-        position = points * layout.scales[:, None, None] + 0.5
+    def encode(self, points: Tensor, table: Tensor, levels: HashLevels) -> Tensor:
+        first, size, side = levels.extents.long()[:, :, None].unbind(1)
+        position = points * levels.scales[:, None, None] + 0.5
         cell = position.detach().floor()
         shares, cell = (1 - (position - cell), position - cell), cell.long()
         rows, weights = [], []
@@ -89,7 +91,7 @@ class TorchBackend(Backend):
             x, y, z = cell[..., 0] + i, cell[..., 1] + j, cell[..., 2] + k
             rows.append(first + torch.where(side > 0, x + side * (y + side * z), x ^ y * PRIME_Y ^ z * PRIME_Z) % size)
             weights.append(shares[i][..., 0] * shares[j][..., 1] * shares[k][..., 2])
-        corners = table.index_select(0, torch.cat(rows).flatten()).view(8, layout.levels, len(points), table.shape[1])
+        corners = table.index_select(0, torch.cat(rows).flatten()).view(8, levels.count, len(points), table.shape[1])
         return (corners * torch.stack(weights)[..., None]).sum(0)
 
     def render(

@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from radnerf_ns.kernels import load_backend
-from radnerf_ns.kernels.hash_layout import FEATURES, HashLayout
+from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels
 from radnerf_ns.kernels.interface import GEOMETRY, Decoders
 from radnerf_ns.kernels.reference import TorchBackend, composite
 
@@ -31,11 +31,11 @@ class TcnnBackend(TorchBackend):
         self.cast, self.sample = fastest.cast, fastest.sample  # type: ignore[method-assign]
         self.update_table = fastest.update_table  # type: ignore[method-assign]
 
-    def encode(self, points: Tensor, table: Tensor, layout: HashLayout) -> Tensor:
-        grid = _hash_grid(layout.levels, layout.log2_rows, layout.coarsest, layout.growth)
-        features = _run(grid, points, table.flatten(), layout.levels * FEATURES)
+    def encode(self, points: Tensor, table: Tensor, levels: HashLevels) -> Tensor:
+        grid = _hash_grid(levels.count, levels.log2_rows, levels.coarsest, levels.growth)
+        features = _run(grid, points, table.flatten(), levels.count * FEATURES)
         # Left point by point in memory, which is how the MLPs read it.
-        return features.unflatten(1, (layout.levels, FEATURES)).transpose(0, 1)
+        return features.unflatten(1, (levels.count, FEATURES)).transpose(0, 1)
 
     def render(
         self,

@@ -65,12 +65,6 @@ def check_depth_unit(path: Path, depth: np.ndarray, *, typical: float) -> None:
         )
 
 
-def depth_errors(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """The mean relative error, and the root mean square error in the depths' unit."""
-    errors = predicted.astype(float) - truth
-    return {"abs_rel": float(np.mean(np.abs(errors) / truth)), "rmse": float(np.sqrt(np.mean(errors**2)))}
-
-
 def read_labels(path: Path, size: Size, legend: Legend) -> np.ndarray:
     """Indices [height, width] into the legend's classes, or UNLABELLED."""
     values = _values(path, size, "labels")

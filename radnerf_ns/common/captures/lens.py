@@ -8,7 +8,9 @@ and OpenCV's tangential terms p1, p2. There is no denominator, so k4 is not the 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 Size = tuple[int, int]
 """Width and height in pixels."""
@@ -49,8 +51,22 @@ class Lens:
 
     def resized(self, size: Size) -> "Lens":
         """The same rays for an image resized to `size`."""
-        x, y = size[0] / self.size[0], size[1] / self.size[1]
-        return replace(self, size=size, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)
+        (fx, cx), (fy, cy) = map(resized_intrinsics, (self.fx, self.fy), (self.cx, self.cy), self.size, size)
+        return replace(self, size=size, fx=fx, fy=fy, cx=cx, cy=cy)
+
+
+def resized_intrinsics(focal: Any, centre: Any, side: Any, new_side: Any) -> tuple[Any, Any]:
+    """The focal length and principal point that keep the rays. Numbers for one axis, or arrays for many.
+
+    Each axis has its own ratio of whole sizes. nerfstudio's rescaling crops the fraction of a pixel.
+    """
+    ratio = new_side / side
+    return focal * ratio, centre * ratio
+
+
+def reduced_sides(sides: np.ndarray, downscale: np.ndarray | float) -> np.ndarray:
+    """Widths and heights divided by `downscale`, in whole pixels."""
+    return np.maximum((sides / downscale).round(), 1).astype(int)
 
 
 def unsupported_model(model: str) -> LensError:

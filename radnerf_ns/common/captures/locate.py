@@ -68,7 +68,7 @@ def files_in(folder: Path, wanted: list[str]) -> dict[str, Path]:
 
 def _best_match(root: Path, listed: PurePosixPath, wanted: list[str], candidates: list[Path]) -> dict[str, Path]:
     """The wanted files from the candidate below `root` that is most like `listed`."""
-    ranked = defaultdict(list)
+    by_likeness = defaultdict(list)
     for folder in candidates:
         parts = folder.relative_to(root).parts
         alike = _shared_ending(parts, listed.parts)
@@ -76,10 +76,10 @@ def _best_match(root: Path, listed: PurePosixPath, wanted: list[str], candidates
             continue
         if found := files_in(folder, wanted):
             reduction = max((split_reduction(part)[1] for part in parts), default=1)
-            ranked[alike, -len(parts), -reduction, len(found)].append((folder, found))
-    if not ranked:
+            by_likeness[alike, -len(parts), -reduction, len(found)].append((folder, found))
+    if not by_likeness:
         return {}
-    best = ranked[max(ranked)]
+    best = by_likeness[max(by_likeness)]
     if len(best) > 1:
         raise InputError(
             f"{root}: the listed folder {listed} is absent, and several others hold its file names "

@@ -1,6 +1,5 @@
 """From a folder to a `Capture`: the checks that every layout shares."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from radnerf_ns.common.captures.lens import Lens
 from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.names import a_few, image_names, natural_key
 from radnerf_ns.common.captures.poses import with_unit_axes
-from radnerf_ns.common.captures.records import Capture, Frame, Listing, Skipped, View
+from radnerf_ns.common.captures.records import Capture, Frame, Listing, Skipped, View, names_by_reason
 from radnerf_ns.common.captures.split import DEFAULT_TEST_EVERY, every_nth
 from radnerf_ns.common.errors import InputError
 
@@ -83,10 +82,7 @@ def _usable(listing: Listing) -> tuple[dict[Path, Frame], tuple[Skipped, ...]]:
 
 
 def _summarise(skipped: tuple[Skipped, ...]) -> list[str]:
-    names = defaultdict(list)
-    for frame in skipped:
-        names[frame.reason].append(frame.name)
-    groups = [f"{len(group)} with {reason} ({a_few(group)})" for reason, group in names.items()]
+    groups = [f"{len(names)} with {reason} ({a_few(names)})" for reason, names in names_by_reason(skipped).items()]
     return [f"Skipped frames: {'; '.join(groups)}"] if groups else []
 
 

@@ -4,7 +4,8 @@ A `c2w` is a float64 camera-to-world matrix in the capture's own frame and unit,
 z backward.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -84,6 +85,13 @@ class Skipped:
     """What the files call it."""
     reason: str
     """Completes "frames with ..."."""
+
+
+def names_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for frame in skipped:
+        names[frame.reason].append(frame.name)
+    return names
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """How kernels and their parts are compiled, and shared out among threads."""
 
-import zlib
-from pathlib import Path
 from typing import Any
 
 import numba
+
+from radnerf_ns.common.sources import source_digest
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True, "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}  # wrappers that nothing calls slow the compiler
@@ -18,13 +18,9 @@ intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argu
 
 
 def kernel(function: Any) -> Any:
-    """Compiles an entry point of a `kernels` package, with threads, and caches it on disk."""
+    """Compiles an entry point, with threads, and caches it on disk."""
     # numba names its cache after the function and checks only that function's file, not those of what it inlines.
-    package = next(folder for folder in Path(function.__code__.co_filename).parents if folder.name == "kernels")
-    sources = b"".join(
-        path.read_bytes() for path in sorted([*Path(__file__).parent.glob("*.py"), *package.rglob("*.py")])
-    )
-    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
+    function.__qualname__ += f"_{source_digest(function.__module__)[:8]}"
     return numba.njit(parallel=True, cache=True, **_OPTIONS)(function)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from radnerf_ns.common.cpu import memory
 from radnerf_ns.common.cpu.jit import inline, leaf
 from radnerf_ns.common.cpu.simd import LANES, if_above, load, maximum, store
 from radnerf_ns.common.cpu.tiles import TILE_COLUMNS, TILE_ROWS, make_product_tile
@@ -13,12 +14,7 @@ PLAIN, RELU, RELU_GRADIENT, ADD = np.arange(4)
 integers, since numba would compile a function again for each of Python's."""
 
 
-@inline
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """A matrix that starts on a cache line, so that no vector straddles two."""
-    spare = np.zeros(rows * columns + LANES, np.float32)
-    start = (LANES - np.intp(spare.ctypes.data) // 4 % LANES) % LANES
-    return spare[start : start + rows * columns].reshape(rows, columns)
+aligned_zeros = inline(memory.aligned_zeros)
 
 
 def _make_fill(lanes: int, *, of_pairs: bool) -> Any:

@@ -14,7 +14,7 @@ from radnerf_ns.common.synth.scene import (
     SPHERE,
     Light,
     Material,
-    Scene,
+    World,
     direction,
     look_at,
     polar,
@@ -32,7 +32,7 @@ CHROME = Material(Pattern.MOTTLE, ((0.5, 0.4, 0.25), (0.6, 0.5, 0.3)), period=0.
 IVORY = (0.8, 0.74, 0.62)
 
 
-def build(rng: Generator, views: int) -> Scene:
+def build(rng: Generator, views: int) -> World:
     """The cameras are drawn last, so that their number leaves the scene as it is."""
     solids = np.stack([*_landscape(rng), *_still_life(rng)])
     sun = direction(elevation=rng.uniform(0.6, 0.9), azimuth=rng.uniform(0, 2 * np.pi))
@@ -40,7 +40,7 @@ def build(rng: Generator, views: int) -> Scene:
     for angle in np.linspace(0, 2 * np.pi, views, endpoint=False):
         eye = polar(rng.uniform(2.9, 3.2), angle, 1.5 - 0.35 * np.cos(3 * angle) + rng.uniform(-0.1, 0.1))
         cameras.append(look_at(eye, rng.normal([0, 0, 0.5], 0.04)))
-    return Scene(solids, Light(sun), np.stack(cameras), field_of_view=np.radians(62))
+    return World(solids, Light(sun), np.stack(cameras), field_of_view=np.radians(62))
 
 
 def _landscape(rng: Generator) -> Iterator[np.ndarray]:

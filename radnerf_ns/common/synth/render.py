@@ -7,7 +7,7 @@ import numpy as np
 
 from radnerf_ns.common.synth.geometry import MISS, cast, openness
 from radnerf_ns.common.synth.labels import IGNORE_LABEL
-from radnerf_ns.common.synth.scene import Light, Scene, Vector
+from radnerf_ns.common.synth.scene import Light, Vector, World
 from radnerf_ns.common.synth.texture import albedo, cloud_cover
 
 SUBPIXELS = np.array([[1, 3, 5, 7], [5, 1, 7, 3]], np.float32) / 8  # x and y of a rotated grid
@@ -23,7 +23,7 @@ HORIZON = np.array([[0.62], [0.78], [1.0]], np.float32)
 CLOUD = np.array([[1.3], [1.28], [1.25]], np.float32)
 
 
-def render(scene: Scene, view: int, width: int, height: int, focal: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def render(scene: World, view: int, width: int, height: int, focal: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A pinhole camera's uint8 image [H,W,3], and at its pixel centres z-depth [H,W] (inf for the sky) and labels."""
     areas = np.sort(scene.solids["half_size"])[:, 1:].prod(1)
     largest = scene.solids[np.sort(np.argsort(-areas, kind="stable")[:LARGEST])]

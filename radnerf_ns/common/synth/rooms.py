@@ -4,17 +4,17 @@ import numpy as np
 from numpy.random import Generator
 
 from radnerf_ns.common.synth import furniture
-from radnerf_ns.common.synth.layout import LARGE, SMALL, Layout
+from radnerf_ns.common.synth.floor_plan import LARGE, SMALL, FloorPlan
 from radnerf_ns.common.synth.lighting import lamplight
 from radnerf_ns.common.synth.materials import Palette
-from radnerf_ns.common.synth.scene import Scene, polar
+from radnerf_ns.common.synth.scene import World, polar
 from radnerf_ns.common.synth.walk import hand_held, photograph, smooth_loop
 
 STEPS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # to the cell beyond each side of a room
 Doors = list[dict[int, tuple[float, float]]]
 
 
-def build(rng: Generator, views: int) -> Scene:
+def build(rng: Generator, views: int) -> World:
     """The walk goes out to the last room and back, over and over: more views make it longer."""
     rooms, sides = _plan(rng)
     doors: Doors = [{} for _ in rooms]
@@ -30,16 +30,16 @@ def build(rng: Generator, views: int) -> Scene:
     camera = hand_held(rng, path, freedom=np.tanh(0.3 + to_doorway**2 / 2))
 
     body = np.concatenate([np.insert(path[::5], 2, z, axis=1) for z in (0.3, 0.9, 1.5)])
-    layout = Layout(rng, Palette(rng, period=0.22, plain=0.4), body, margin=0.35)
+    plan = FloorPlan(rng, Palette(rng, period=0.22, plain=0.4), body, margin=0.35)
     for room, openings in zip(rooms, doors, strict=True):
-        layout.floor(room)
-        layout.ceiling(room)
-        layout.walls(room, openings)
+        plan.floor(room)
+        plan.ceiling(room)
+        plan.walls(room, openings)
     for room in rooms:
-        _furnish(rng, layout, room)
+        _furnish(rng, plan, room)
     light = lamplight(rng, [(*_near_middle(rng, room), room[1, 2] - rng.uniform(0.3, 0.5)) for room in rooms])
-    solids, field_of_view = layout.solids(), np.radians(rng.uniform(58, 88))
-    return Scene(solids, light, photograph(solids, camera, field_of_view, rng.uniform(0.73, 0.8), views), field_of_view)
+    solids, field_of_view = plan.solids(), np.radians(rng.uniform(58, 88))
+    return World(solids, light, photograph(solids, camera, field_of_view, rng.uniform(0.73, 0.8), views), field_of_view)
 
 
 def _plan(rng: Generator) -> tuple[np.ndarray, list[int]]:
@@ -72,13 +72,13 @@ def _near_middle(rng: Generator, room: np.ndarray) -> np.ndarray:
     return room.mean(0)[:2] + rng.uniform(-0.1, 0.1, 2) * (room[1, :2] - room[0, :2])
 
 
-def _furnish(rng: Generator, layout: Layout, room: np.ndarray) -> None:
+def _furnish(rng: Generator, plan: FloorPlan, room: np.ndarray) -> None:
     """The largest things go first, while there is space for them."""
     for maker in LARGE:
         if rng.random() < (0.45 if maker is furniture.bed else 0.8):
-            layout.scatter(maker, room, by_wall=maker is not furniture.table, tries=20)
+            plan.scatter(maker, room, by_wall=maker is not furniture.table, tries=20)
     for maker in (furniture.chair, *SMALL):
         for _ in range(rng.integers(2 if maker is furniture.railing else 3)):
-            layout.scatter(maker, room, by_wall=rng.random() < 0.4)
+            plan.scatter(maker, room, by_wall=rng.random() < 0.4)
     for _ in range(rng.integers(2, 7)):
-        layout.scatter(furniture.picture, room, by_wall=True)
+        plan.scatter(furniture.picture, room, by_wall=True)

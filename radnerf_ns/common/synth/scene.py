@@ -74,7 +74,7 @@ class Light:
 
 
 @dataclass(frozen=True)
-class Scene:
+class World:
     """Solids, their light, and the cameras that photograph them."""
 
     solids: np.ndarray

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from radnerf_ns.common.synth import furniture
-from radnerf_ns.common.synth.layout import SMALL, WALL, Layout
+from radnerf_ns.common.synth.floor_plan import SMALL, WALL, FloorPlan
 from radnerf_ns.common.synth.materials import Palette
 from radnerf_ns.common.synth.plants import plant
-from radnerf_ns.common.synth.scene import Light, Scene, bounds, direction, look_at, moved
+from radnerf_ns.common.synth.scene import Light, World, bounds, direction, look_at, moved
 
 YARD = np.array([[0, -6, 0], [6, 6, 3.2]])  # side A; side B is turned half round, so they share the wall at x = 0
 FIELD_OF_VIEW = np.radians(60)
 
 
-def build(rng: Generator, views: int) -> Scene:
+def build(rng: Generator, views: int) -> World:
     """The first `views // 2` views are of side A, which the sun faces. The rest are of side B, in the wall's shade."""
     solids = np.hstack([_yard(rng), moved(_yard(rng), (0, 0, 0), np.pi)])
     sun = direction(elevation=rng.uniform(0.7, 1), azimuth=rng.uniform(-0.7, 0.7))
@@ -26,7 +26,7 @@ def build(rng: Generator, views: int) -> Scene:
         for eye in _loop(count):
             aim = rng.normal((0.5, 0.4 * eye[1], 1.1), 0.04)
             cameras.append(look_at(rng.normal(eye, 0.03) * half_turn, aim * half_turn, roll=rng.normal(0, 0.015)))
-    return Scene(solids, light, np.stack(cameras), FIELD_OF_VIEW)
+    return World(solids, light, np.stack(cameras), FIELD_OF_VIEW)
 
 
 def _loop(count: int) -> np.ndarray:
@@ -38,22 +38,22 @@ def _loop(count: int) -> np.ndarray:
 
 def _yard(rng: Generator) -> np.ndarray:
     """Side A's solids, in a palette of their own with nothing plain."""
-    layout = Layout(rng, Palette(rng, period=0.25, plain=0), _loop(100), margin=1.2)
-    layout.floor(YARD)
-    layout.walls(YARD, {})
+    plan = FloorPlan(rng, Palette(rng, period=0.25, plain=0), _loop(100), margin=1.2)
+    plan.floor(YARD)
+    plan.walls(YARD, {})
 
     def against_wall(thing: np.ndarray, lift: float) -> None:
         for y in rng.uniform(-4.5, 4.5, 10):
-            if layout.put(thing, (WALL + bounds(thing)[1, 1], y, lift), np.pi / 2, YARD):
+            if plan.put(thing, (WALL + bounds(thing)[1, 1], y, lift), np.pi / 2, YARD):
                 return
 
     for maker in furniture.shelves, furniture.cabinet, furniture.sofa, furniture.shelves:
-        against_wall(layout.make(maker), lift=0)
+        against_wall(plan.make(maker), lift=0)
     for _ in range(16):
-        against_wall(layout.make(furniture.picture), lift=rng.uniform(-0.3, 1.2))
-        against_wall(layout.make(furniture.ornament), lift=rng.uniform(0.8, 2.5))
+        against_wall(plan.make(furniture.picture), lift=rng.uniform(-0.3, 1.2))
+        against_wall(plan.make(furniture.ornament), lift=rng.uniform(0.8, 2.5))
     before_wall = np.array([[0, -4.5, 0], [2.6, 4.5, YARD[1, 2]]])
     makers = (furniture.table, plant, plant, *SMALL)
     for _ in range(24):
-        layout.scatter(makers[rng.integers(len(makers))], before_wall, by_wall=False)
-    return layout.solids()
+        plan.scatter(makers[rng.integers(len(makers))], before_wall, by_wall=False)
+    return plan.solids()

@@ -13,9 +13,9 @@ from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.synth import forward, objects, rooms, sides
 from radnerf_ns.common.synth.labels import CLASSES, IGNORE_LABEL
 from radnerf_ns.common.synth.render import render
-from radnerf_ns.common.synth.scene import Scene
+from radnerf_ns.common.synth.scene import World
 
-KINDS: dict[str, Callable[[np.random.Generator, int], Scene]] = {
+KINDS: dict[str, Callable[[np.random.Generator, int], World]] = {
     "objects": objects.build,
     "forward": forward.build,
     "rooms": rooms.build,

@@ -6,7 +6,7 @@ import numpy as np
 
 from radnerf_ns.common.cpu.jit import inline, leaf
 from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, prefetch, store, zip_high, zip_low
-from radnerf_ns.kernels.hash_layout import FEATURES
+from radnerf_ns.kernels.hash_levels import FEATURES
 
 BLOCK = 2 * LANES
 

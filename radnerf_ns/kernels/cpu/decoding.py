@@ -90,7 +90,7 @@ def new_network(decoders: Decoders) -> Network:
 
 @leaf
 def write_gradients(network: Network, into: np.ndarray) -> None:
-    """Into [K, parameters], in the order and layout of `Decoders`."""
+    """Into [K, parameters], in the order and shapes of `Decoders`."""
     for k in range(len(into)):
         at = 0
         for layer in range(len(network.sizes)):

@@ -22,7 +22,7 @@ from radnerf_ns.common.cpu.simd import (
     total,
     zeros,
 )
-from radnerf_ns.kernels.hash_layout import FEATURES, PRIME_Y, PRIME_Z
+from radnerf_ns.kernels.hash_levels import FEATURES, PRIME_Y, PRIME_Z
 
 _POINTS = 528
 """Not a power of two, so that the corners' lists fall in different sets of the cache."""

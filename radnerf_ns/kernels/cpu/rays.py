@@ -98,7 +98,7 @@ def _sample_rays(
         for j in range(probes):
             density += densities[np.uint32(cells[j])]
             passed[j + 1] = density
-        # Rendering weights telescope: the mass below a probe is one minus the light that reaches it.
+        # Rendering weights telescope: the mass below a probe is one minus the transmittance there.
         for j in range(0, probes + 1, LANES):
             store(below, j, 1.0 - exp(load(passed, j, LANES) * -step) + (iota() + j) * (floor / probes))
 

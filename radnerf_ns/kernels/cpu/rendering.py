@@ -13,16 +13,16 @@ from radnerf_ns.kernels.cpu.decoding import COLOUR, RAY, SHAPE, Network, new_net
 from radnerf_ns.kernels.interface import (
     CHANNELS,
     DEPTH,
+    DISTORTION,
     LOG_DENSITY_BIAS,
     MAX_LOG_DENSITY,
-    MAX_THICKNESS,
+    MAX_OPTICAL_DEPTH,
     OPACITY,
-    SPREAD,
     Decoders,
 )
 
 
-class Batch(NamedTuple):
+class RenderArguments(NamedTuple):
     """The arguments of `Backend.render`, and its results."""
 
     features: np.ndarray
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """What `Batch` holds of BLOCK rays and one decoder, with the rays last."""
+    """What `RenderArguments` holds of BLOCK rays and one decoder, with the rays last."""
 
     features: np.ndarray
     edges: np.ndarray
@@ -46,39 +46,41 @@ class _Block(NamedTuple):
 
 
 @leaf
-def _render_block(network: Network, k: int, block: _Block, batch: Batch, next_point: int) -> None:
+def _render_block(network: Network, k: int, block: _Block, call: RenderArguments, next_point: int) -> None:
     cutoff, samples, rendered = load(block.cutoffs, 0, BLOCK), len(block.density), block.rendered
-    opacity = depth = spread = red = green = blue = zeros(BLOCK)
-    light = kept_light = zeros(BLOCK) + 1.0
+    opacity = depth = distortion = red = green = blue = zeros(BLOCK)
+    transmittance = kept_transmittance = zeros(BLOCK) + 1.0
     run_ray(network, k)
     for i in range(samples if any_nonzero(if_above(1.0, cutoff, 1.0, 0.0)) else 0):
         # The next block's features arrive behind the arithmetic. Each decoder asks for its share of the levels.
-        for level in range(k, len(batch.features), len(batch.density)):
-            fetch_features(batch.features, level, next_point + i * BLOCK)
+        for level in range(k, len(call.features), len(call.density)):
+            fetch_features(call.features, level, next_point + i * BLOCK)
         run_density(network, k, block.features[i])
         density = exp(minimum(load(network.x[SHAPE], 0, BLOCK) + LOG_DENSITY_BIAS, MAX_LOG_DENSITY))
         store(block.density, i * BLOCK, density)
         start, end = load(block.edges, i * BLOCK, BLOCK), load(block.edges, (i + 1) * BLOCK, BLOCK)
-        thickness = minimum(density * (end - start), MAX_THICKNESS)
-        passes = exp(zeros(BLOCK) - MAX_THICKNESS if batch.opaque_end and i == samples - 1 else 0.0 - thickness)
-        kept_passes = if_above(light * (1.0 - passes), cutoff, passes, 1.0)
-        weight, middle = kept_light * (1.0 - kept_passes), (start + end) * 0.5
-        light, kept_light = light * passes, kept_light * kept_passes
+        optical_depth = minimum(density * (end - start), MAX_OPTICAL_DEPTH)
+        one_minus_alpha = exp(
+            zeros(BLOCK) - MAX_OPTICAL_DEPTH if call.opaque_end and i == samples - 1 else 0.0 - optical_depth
+        )
+        kept_one_minus_alpha = if_above(transmittance * (1.0 - one_minus_alpha), cutoff, one_minus_alpha, 1.0)
+        weight, middle = kept_transmittance * (1.0 - kept_one_minus_alpha), (start + end) * 0.5
+        transmittance, kept_transmittance = transmittance * one_minus_alpha, kept_transmittance * kept_one_minus_alpha
         if any_nonzero(weight):
             run_colour(network, k)
             red += weight * load(network.x[COLOUR], 0, BLOCK)
             green += weight * load(network.x[COLOUR], BLOCK, BLOCK)
             blue += weight * load(network.x[COLOUR], 2 * BLOCK, BLOCK)
-            spread += weight * (2.0 * (middle * opacity - depth) + weight * (end - start) * (1 / 3))
+            distortion += weight * (2.0 * (middle * opacity - depth) + weight * (end - start) * (1 / 3))
             opacity, depth = opacity + weight, depth + weight * middle
-    for channel, value in (0, red), (1, green), (2, blue), (OPACITY, opacity), (DEPTH, depth), (SPREAD, spread):
+    for channel, value in (0, red), (1, green), (2, blue), (OPACITY, opacity), (DEPTH, depth), (DISTORTION, distortion):
         store(rendered, channel * BLOCK, value)
 
 
 @serial
-def _render_rays(first: int, last: int, batch: Batch) -> None:
-    count, _, samples = batch.density.shape
-    network, inputs = new_network(batch.decoders), batch.decoders.density_in.shape[1]
+def _render_rays(first: int, last: int, call: RenderArguments) -> None:
+    count, _, samples = call.density.shape
+    network, inputs = new_network(call.decoders), call.decoders.density_in.shape[1]
     block = _Block(
         aligned_zeros(samples * inputs, BLOCK).reshape(samples, inputs, BLOCK),
         aligned_zeros(samples + 1, BLOCK),
@@ -93,14 +95,14 @@ def _render_rays(first: int, last: int, batch: Batch) -> None:
         for i in range(samples):
             for lane in range(BLOCK):
                 points[i, lane] = picks[lane] * samples + i
-        read_features(batch.features, points, samples, block.features)
-        read_columns(batch.edges, picks, block.edges)
-        read_columns(batch.ray_features, picks, network.x[RAY])
+        read_features(call.features, points, samples, block.features)
+        read_columns(call.edges, picks, block.edges)
+        read_columns(call.ray_features, picks, network.x[RAY])
         for k in range(count):
             for lane in range(BLOCK):
-                block.cutoffs[0, lane] = batch.cutoffs[k, picks[lane]]
-            _render_block(network, k, block, batch, (start + BLOCK) * samples)
-            _write_block(block, picks, batch.rendered[k], batch.density[k])
+                block.cutoffs[0, lane] = call.cutoffs[k, picks[lane]]
+            _render_block(network, k, block, call, (start + BLOCK) * samples)
+            _write_block(block, picks, call.rendered[k], call.density[k])
 
 
 @leaf
@@ -128,5 +130,7 @@ def render(
     for part in prange(threads):
         first, last = share(len(edges), intp(part), threads)
         _render_rays(
-            first, last, Batch(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
+            first,
+            last,
+            RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density),
         )

@@ -4,11 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from radnerf_ns.kernels import hash_layout
+from radnerf_ns.kernels import hash_levels
 
 _BLOCK = 128
-FEATURES = tl.constexpr(hash_layout.FEATURES)
-PRIME_Y, PRIME_Z = tl.constexpr(hash_layout.PRIME_Y), tl.constexpr(hash_layout.PRIME_Z)
+FEATURES = tl.constexpr(hash_levels.FEATURES)
+PRIME_Y, PRIME_Z = tl.constexpr(hash_levels.PRIME_Y), tl.constexpr(hash_levels.PRIME_Z)
 
 
 @triton.jit

@@ -83,7 +83,7 @@ def _place_edges(
     probe = tl.arange(0, 1 << LOG2_PROBES)
     x, y, z = _points_from_u(course, start + step * (probe + 0.5))
     density = tl.load(grid + (_cell(x, SIDE) * SIDE + _cell(y, SIDE)) * SIDE + _cell(z, SIDE), probe < PROBES, 0)
-    # Rendering weights telescope: the mass up to a probe's end is one minus the light that leaves it.
+    # Rendering weights telescope: the mass up to a probe's end is one minus the transmittance there.
     above = 1 - tl.exp(-step * tl.cumsum(density, 0)) + tl.minimum(probe + 1, PROBES) * (floor / PROBES)
 
     edge = tl.arange(0, EDGES)

@@ -17,8 +17,12 @@ from radnerf_ns.kernels.cuda.encoding import FEATURES
 from radnerf_ns.kernels.interface import Decoders
 
 GEOMETRY, CHANNELS = tl.constexpr(interface.GEOMETRY), tl.constexpr(interface.CHANNELS)
-OPACITY, DEPTH, SPREAD = tl.constexpr(interface.OPACITY), tl.constexpr(interface.DEPTH), tl.constexpr(interface.SPREAD)
-MAX_LOG_DENSITY, MAX_THICKNESS = tl.constexpr(interface.MAX_LOG_DENSITY), tl.constexpr(interface.MAX_THICKNESS)
+OPACITY, DEPTH, DISTORTION = (
+    tl.constexpr(interface.OPACITY),
+    tl.constexpr(interface.DEPTH),
+    tl.constexpr(interface.DISTORTION),
+)
+MAX_LOG_DENSITY, MAX_OPTICAL_DEPTH = tl.constexpr(interface.MAX_LOG_DENSITY), tl.constexpr(interface.MAX_OPTICAL_DEPTH)
 LOG_DENSITY_BIAS = tl.constexpr(interface.LOG_DENSITY_BIAS)
 LOGITS = tl.constexpr(16)
 """The three colours, padded to the narrowest matrix that `tl.dot` takes."""
@@ -97,18 +101,24 @@ def _before(x):
 
 @triton.jit
 def _weigh(density, edges, ray, is_sample, cutoff, SAMPLES: tl.constexpr, OPAQUE_END: tl.constexpr):
-    """Each [RAYS, PADDED]: weights, midpoints, steps, thicknesses, and the light that leaves each sample."""
+    """Each [RAYS, PADDED]: weights, midpoints, steps, optical depths, and the transmittance behind each sample."""
     sample = tl.arange(0, density.shape[1])[None, :]
     at = edges + ray * (SAMPLES + 1) + sample
     start, end = tl.load(at, is_sample, 0), tl.load(at + 1, is_sample, 0)
-    thickness = tl.minimum(density * (end - start), MAX_THICKNESS)
+    optical_depth = tl.minimum(density * (end - start), MAX_OPTICAL_DEPTH)
     if OPAQUE_END:
-        thickness = tl.where(sample == SAMPLES - 1, MAX_THICKNESS, thickness)
-    passes = tl.exp(-thickness)
-    is_kept = tl.exp(-_before(thickness)) * (1 - passes) > cutoff
-    thickness, passes = tl.where(is_kept, thickness, 0.0), tl.where(is_kept, passes, 1.0)
-    light = tl.exp(-_before(thickness))
-    return light * (1 - passes), (start + end) / 2, end - start, thickness, light * passes
+        optical_depth = tl.where(sample == SAMPLES - 1, MAX_OPTICAL_DEPTH, optical_depth)
+    one_minus_alpha = tl.exp(-optical_depth)
+    is_kept = tl.exp(-_before(optical_depth)) * (1 - one_minus_alpha) > cutoff
+    optical_depth, one_minus_alpha = tl.where(is_kept, optical_depth, 0.0), tl.where(is_kept, one_minus_alpha, 1.0)
+    transmittance = tl.exp(-_before(optical_depth))
+    return (
+        transmittance * (1 - one_minus_alpha),
+        (start + end) / 2,
+        end - start,
+        optical_depth,
+        transmittance * one_minus_alpha,
+    )
 
 
 @triton.jit(do_not_specialize=["rays"])
@@ -128,7 +138,7 @@ def _forward(
         if tl.min(cutoff) < 1:
             row_ray, is_row, slots = _rows(tile, rays, RAYS, PADDED, SAMPLES, INPUTS)
             _, geometry, density = _run_density(_half(tl.load(features + slots, is_row, 0)), layers, RAYS, PADDED)
-            weight, middle, step, _thickness, _light = _weigh(
+            weight, middle, step, _optical_depth, _transmittance = _weigh(
                 density, edges, ray, is_sample, cutoff, SAMPLES, OPAQUE_END
             )
             if tl.max(weight) > 0:
@@ -137,10 +147,10 @@ def _forward(
                 shaded = rgb * tl.reshape(weight, (RAYS * PADDED,))[:, None]
                 result = tl.sum(tl.reshape(shaded, (RAYS, PADDED, LOGITS)), 1)
                 moment = weight * middle
-                spread = 2 * (moment * _before(weight) - weight * _before(moment)) + weight * weight * step / 3
+                distortion = 2 * (moment * _before(weight) - weight * _before(moment)) + weight * weight * step / 3
                 result = tl.where(channel == OPACITY, tl.sum(weight, 1)[:, None], result)
                 result = tl.where(channel == DEPTH, tl.sum(moment, 1)[:, None], result)
-                result = tl.where(channel == SPREAD, tl.sum(spread, 1)[:, None], result)
+                result = tl.where(channel == DISTORTION, tl.sum(distortion, 1)[:, None], result)
         tl.store(densities + (k * rays + ray) * SAMPLES + sample, tl.where(cutoff < 1, density, 0.0), is_sample)
         tl.store(rendered + (k * rays + ray) * CHANNELS + channel, result, (ray < rays) & (channel < CHANNELS))
 
@@ -172,7 +182,7 @@ def _backward(
         hidden, geometry, density = _run_density(inputs, layers, RAYS, PADDED)
         first, second, rgb = _run_colour(geometry, view, layers)
         cutoff = tl.load(cutoffs + k * rays + ray, is_ray, 1)
-        weight, middle, step, thickness, light = _weigh(
+        weight, middle, step, optical_depth, transmittance = _weigh(
             density, edges, ray, is_ray & (sample < SAMPLES), cutoff, SAMPLES, OPAQUE_END
         )
 
@@ -184,10 +194,12 @@ def _backward(
             - 2 * _before(moment)
         )
         d_weight = tl.load(upstream + OPACITY, is_ray, 0) + tl.load(upstream + DEPTH, is_ray, 0) * middle
-        d_weight += tl.load(upstream + SPREAD, is_ray, 0) * 2 * (distance + weight * step / 3)
+        d_weight += tl.load(upstream + DISTORTION, is_ray, 0) * 2 * (distance + weight * step / 3)
         d_weight = d_weight * scale + tl.reshape(tl.sum(d_rgb * rgb, 1), (RAYS, PADDED))
         d_behind = tl.sum(weight * d_weight, 1)[:, None] - tl.cumsum(weight * d_weight, 1)
-        d_log_density = tl.where(thickness < MAX_THICKNESS, thickness * (light * d_weight - d_behind), 0.0)
+        d_log_density = tl.where(
+            optical_depth < MAX_OPTICAL_DEPTH, optical_depth * (transmittance * d_weight - d_behind), 0.0
+        )
 
         row_weight = tl.reshape(weight, (RAYS * PADDED,))[:, None]
         d_logits = _half(d_rgb * row_weight * rgb * (1 - rgb))

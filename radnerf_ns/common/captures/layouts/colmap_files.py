@@ -61,11 +61,11 @@ def _next_image(file: BinaryIO) -> ImageRecord:
     return ImageRecord(name, camera_id, w2c)
 
 
-def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
-    size = struct.calcsize(layout)
+def _unpack(file: BinaryIO, form: str) -> tuple[Any, ...]:
+    size = struct.calcsize(form)
     if len(data := file.read(size)) < size:
         raise EOFError("it is truncated")
-    return struct.unpack(layout, data)
+    return struct.unpack(form, data)
 
 
 def _images_from_text(path: Path) -> list[ImageRecord]:

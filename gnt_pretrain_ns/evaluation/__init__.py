@@ -1,0 +1,1 @@
+"""GNT's part in scoring its test views."""

@@ -1,0 +1,45 @@
+"""From a scene's arrays to the tensors that the network takes, in pieces that suit the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnt_pretrain_ns.geometry.reference_frame import ReferenceFrame
+from gnt_pretrain_ns.geometry.sampling import TargetRays
+from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
+
+_VALUES_AT_ONCE = {"cpu": 2**22, "cuda": 2**26}
+"""Of rays x samples x views x width. On a CPU a layer's inputs should still be in the cache."""
+_MAX_RAYS = 2**15
+"""CUDA's fused attention takes batches of under 2^16."""
+
+
+def as_images(pixels: np.ndarray, device: torch.device, *, keep_mask: bool = False) -> Tensor:
+    """[V, 3, H, W] in [0, 1] from what `Scene.read` gives [V, H, W, 4]. A mask that hides anything is a 4th channel."""
+    channels = 4 if keep_mask or not pixels[..., 3].all() else 3
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)[:, :channels].contiguous() / 255
+
+
+def as_rays(origins: np.ndarray, directions: np.ndarray, reference: ReferenceFrame, device: torch.device) -> TargetRays:
+    """Origins [R, 3] or [1, 3] and directions [R, 3] are already in the reference frame."""
+    arrays = origins, directions, reference.up
+    start, heading, up = (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+    return TargetRays(start.expand_as(heading), heading, reference.near, reference.far, reference.typical, up)
+
+
+def fill_rows(outputs: dict[str, Tensor], rows: np.ndarray | slice, part: dict[str, Tensor], total: int) -> None:
+    """Writes some rays' outputs into those [total, C] of all rays, which the first part creates."""
+    for name, values in part.items():
+        if name not in outputs:
+            outputs[name] = values.new_empty(total, values.shape[1])
+        outputs[name][rows] = values
+
+
+def rays_at_once(
+    config: NetworkConfig, counts: Sampling, views: int, device: torch.device, *, training: bool = False
+) -> int:
+    samples = counts.fine if config.matching else max(counts.coarse, counts.fine)
+    values = _VALUES_AT_ONCE.get(device.type, _VALUES_AT_ONCE["cpu"])
+    if training and device.type == "cuda":  # every block of every pass keeps its activations, within 3 GB in all
+        values //= max(1, config.blocks * (2 if counts.fine and not config.matching else 1) // 4)
+    return min(max(1, values // (samples * max(views, 4) * config.width)), _MAX_RAYS)

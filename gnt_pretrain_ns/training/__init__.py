@@ -1,0 +1,1 @@
+"""The recipes that update the weights, and the sizes of a run."""

@@ -1,0 +1,86 @@
+"""The two recipes for updating the weights: the authors' Adam, and Muon, which learns more from each step."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+RecipeName = Literal["muon", "published"]
+
+_WARM_UP = 0.02
+_ROBUST_SCALE = 0.1
+"""Colour errors beyond this count linearly: they are mostly of what no source sees."""
+_LEAST_MATRIX_SIDE = 8
+"""Thinner layers take colours or give them, and orthogonal updates do not suit them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    uses_muon: bool
+    adam_betas: tuple[float, float]
+    rate_share: Callable[[float], float]
+    """The share of the peak learning rate at a progress from 0 to 1."""
+    colour_penalty: Callable[[Tensor], Tensor]
+    """Of squared errors."""
+    max_gradient_norm: float
+
+
+def _warmed_cosine(progress: float) -> float:
+    return min(1.0, 0.05 + progress / _WARM_UP) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _charbonnier(squared_errors: Tensor) -> Tensor:
+    """The squared error near 0, and linear far from it."""
+    return 2 * _ROBUST_SCALE * ((squared_errors + _ROBUST_SCALE**2).sqrt() - _ROBUST_SCALE)
+
+
+RECIPES: dict[RecipeName, Recipe] = {
+    "muon": Recipe(
+        uses_muon=True,
+        adam_betas=(0.9, 0.99),
+        rate_share=_warmed_cosine,
+        colour_penalty=_charbonnier,
+        max_gradient_norm=0.05,
+    ),
+    "published": Recipe(
+        uses_muon=False,
+        adam_betas=(0.9, 0.999),
+        rate_share=lambda progress: 0.5 ** int(5 * progress),
+        colour_penalty=lambda squared_errors: squared_errors,
+        max_gradient_norm=math.inf,
+    ),
+}
+
+
+class Updater:
+    """Updates groups of parameters, each at its own peak rate."""
+
+    def __init__(self, recipe: Recipe, groups: list[tuple[list[nn.Parameter], float]]) -> None:
+        self.recipe = recipe
+        self._peaks = [rate for _, rate in groups]
+        # torch's Muon takes only matrices, so it gets views of the convolutions' weights.
+        self._matrices: dict[Tensor, Tensor] = {
+            weight: weight.detach().flatten(1)
+            for weights, _ in groups
+            for weight in weights
+            if recipe.uses_muon and weight.ndim > 1 and min(weight.shape[:2]) >= _LEAST_MATRIX_SIDE
+        }
+        others = [{"params": [weight for weight in weights if weight not in self._matrices]} for weights, _ in groups]
+        adam = torch.optim.Adam(others, betas=recipe.adam_betas, fused=True)
+        self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
+        if self._matrices:
+            matrices = [[self._matrices[w] for w in weights if w in self._matrices] for weights, _ in groups]
+            self.optimizers["muon"] = torch.optim.Muon(
+                [{"params": group} for group in matrices], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
+            )
+
+    def step(self, progress: float) -> None:
+        for weight, matrix in self._matrices.items():
+            matrix.grad = None if weight.grad is None else weight.grad.flatten(1)
+        for optimizer in self.optimizers.values():
+            for group, peak in zip(optimizer.param_groups, self._peaks, strict=True):
+                group["lr"] = peak * self.recipe.rate_share(progress)
+            optimizer.step()

@@ -1,0 +1,1 @@
+"""GNT's part of nerfstudio's viewer."""

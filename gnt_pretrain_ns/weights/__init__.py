@@ -1,0 +1,1 @@
+"""Weights to start from: the packaged ones, a run's, or the GNT authors'."""

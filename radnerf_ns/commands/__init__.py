@@ -1,0 +1,1 @@
+"""One module for each subcommand of `radnerf`. `cli.py` has their options, and imports them as they run."""

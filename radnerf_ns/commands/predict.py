@@ -1,0 +1,59 @@
+"""`radnerf predict`: a run's labels or depth for every photograph of its captures."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from gnt_pretrain_ns.corpus.corpus import Entry
+from gnt_pretrain_ns.datamanager import CorpusDataManager
+from gnt_pretrain_ns.pipeline import GntPipeline
+from gnt_pretrain_ns.tasks import Semantic
+from radnerf_ns.common.captures.annotations import resize_nearest
+from radnerf_ns.common.captures.names import image_names
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.runs.opening import open_run
+
+
+def predict(run: Path, out: Path) -> None:
+    pipeline = open_run(run)[1]
+    if not isinstance(pipeline, GntPipeline):
+        raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
+    for stem in _write_predictions(pipeline, out):
+        print(stem, flush=True)
+
+
+def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
+    """Into a new folder, named as the photographs are and at their size. Yields each file's path without its suffix."""
+    task, data = pipeline.model.task, pipeline.datamanager
+    if task is None:
+        raise InputError("This run has only learned colour. Train one with nerf-finetune --task semantic or depth.")
+    if out.is_file() or any(out.glob("*")):
+        raise InputError(f"{out} already holds files, which could be overwritten. Choose a new folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    if isinstance(task, Semantic):
+        (out / "classes.json").write_text(json.dumps(task.classes))
+    for entry, folder in _folders(data, out):
+        stored, scene = data.corpus.scene(entry), data.scene(entry)
+        for view, stem in enumerate(_stems(stored.images)):
+            predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
+            (folder / stem).parent.mkdir(parents=True, exist_ok=True)
+            task.write(resize_nearest(predicted, stored.cameras.size(view)), scene, folder / stem)
+            yield folder / stem
+
+
+def _folders(data: CorpusDataManager, out: Path) -> Iterator[tuple[Entry, Path]]:
+    """Each scene, and where its predictions go. Names can repeat between data and eval-data, so those stay apart."""
+    corpus, options = data.corpus, data.options
+    roots = [(corpus.entries, options.data, out / "data" if options.eval_data else out)]
+    if options.eval_data:
+        roots.append((corpus.scored, options.eval_data, out / "eval-data"))
+    for entries, root, below in roots:
+        yield from ((entry, below if entry.path == root else below / entry.name) for entry in entries)
+
+
+def _stems(images: tuple[str, ...]) -> list[Path]:
+    """Paths below the images' folder. A suffix stays only where it tells two photographs apart."""
+    names = list(map(Path, image_names(images)))
+    counts = Counter(name.with_suffix("") for name in names)
+    return [name if counts[name.with_suffix("")] > 1 else name.with_suffix("") for name in names]

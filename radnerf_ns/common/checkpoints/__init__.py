@@ -1,0 +1,1 @@
+"""Writing and reading checkpoints, of this release and of every earlier one."""

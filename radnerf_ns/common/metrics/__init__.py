@@ -1,0 +1,1 @@
+"""Scores of renderings, and the pictures that go with them."""

@@ -1,0 +1,150 @@
+"""Scores test views, for any method: each view, each scene, and overall."""
+
+import random
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from nerfstudio.utils.rich_utils import CONSOLE
+from rich.progress import track
+from torch import Tensor
+from torchvision.utils import save_image
+
+from radnerf_ns.common.errors import InputError, note_once
+
+Scores = dict[str, float]
+Pictures = dict[str, Tensor]
+
+
+class HeldOutView(ABC):
+    """What a method does to score one of its test views."""
+
+    scene: str
+    """Empty where a run has only one."""
+    name: str
+    number: int
+    """For the files of its pictures."""
+
+    @abstractmethod
+    def photograph(self) -> dict[str, Tensor]:
+        """`image` [H, W, 3], and perhaps `mask` [H, W, 1]."""
+
+    @abstractmethod
+    def render(self) -> dict[str, Tensor]:
+        """The model's outputs [H, W, C]."""
+
+    @abstractmethod
+    def judge(self, outputs: dict[str, Tensor], mask: Tensor | None) -> tuple[np.ndarray | None, Pictures]:
+        """A tally against the view's depth or labels, if it has them, and any pictures of that."""
+
+
+@dataclass(frozen=True)
+class _Result:
+    scene: str
+    name: str
+    scores: Scores
+    tally: np.ndarray | None
+
+
+class Evaluator(ABC):
+    """A method's test views. Wholly masked ones have no score."""
+
+    def __init__(self, model: Any, data: Path) -> None:
+        self.model, self._data = model, data
+
+    @abstractmethod
+    def views(self) -> tuple[Iterable[HeldOutView], int]:
+        """All of them, and their number."""
+
+    @abstractmethod
+    def validation_views(self) -> Sequence[HeldOutView]:
+        """Those to score during training."""
+
+    @abstractmethod
+    def pool(self, tallies: list[np.ndarray]) -> Scores:
+        """The scores of these views' depth or labels."""
+
+    def score_all(self, folder: Path | None) -> Scores:
+        """The overall scores, their deviations over the views as `NAME_std`, and each scene's and each image's."""
+        views, count = self.views()
+        scored = (self._score(view, folder) for view in track(views, "Scoring", count, console=CONSOLE, transient=True))
+        results = [result for result, _ in filter(None, scored)]
+        if not results:
+            raise InputError(
+                f"{self._data}: this run has no test views, or their masks are all black. "
+                "To hold some out, train with --pipeline.datamanager.test-every 8."
+            )
+        scores = self._overall(results)
+        for name in results[0].scores:
+            values = [result.scores[name] for result in results]
+            scores[f"{name}_std"] = float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+        for scene, group in _by_scene(results).items():
+            scores |= _below(scene, self._overall(group)) if scene else {}
+        for result in results:
+            scores |= _below(PurePosixPath(result.scene, "images", result.name), self._overall([result]))
+        return scores
+
+    def validate(self) -> Scores:
+        results = []
+        for view in self.validation_views():
+            try:
+                if scored := self._score(view, None):
+                    results.append(scored[0])
+            except InputError as error:  # one bad file must not end a long run
+                note_once(f"Validation skips a view. {error}")
+        return self._overall(results) if results else {}
+
+    def show_one(self, seed: int) -> tuple[Scores, Pictures]:
+        """The scores, `num_rays` and pictures of a validation view at random."""
+        views = self.validation_views()
+        for view in random.Random(seed).sample(views, len(views)):
+            if scored := self._score(view, None):
+                result, pictures = scored
+                return self._overall([result]) | {"num_rays": pictures["depth"][..., 0].numel()}, pictures
+        return {"num_rays": 0}, {}
+
+    def _score(self, view: HeldOutView, folder: Path | None) -> tuple[_Result, Pictures] | None:
+        photograph = view.photograph()
+        mask = photograph["mask"][..., 0] if "mask" in photograph else None
+        if mask is not None and not mask.any():
+            return None
+        start = perf_counter()
+        outputs = view.render()
+        outputs["rgb"].sum().item()  # waits for the device
+        seconds = perf_counter() - start
+        scores, pictures = self.model.get_image_metrics_and_images(outputs, photograph)
+        scores |= {"num_rays_per_sec": outputs["rgb"][..., 0].numel() / seconds, "fps": 1 / seconds}
+        tally, of_truth = view.judge(outputs, mask)
+        pictures |= of_truth
+        if folder is not None:
+            (folder / view.scene).mkdir(parents=True, exist_ok=True)
+            for name, picture in pictures.items():
+                save_image(picture.permute(2, 0, 1), folder / view.scene / f"eval_{name}_{view.number:04d}.png")
+        return _Result(view.scene, view.name, scores, tally), pictures
+
+    def _overall(self, results: list[_Result]) -> Scores:
+        """A picture's scores are averaged in each scene and then over the scenes. Tallies pool all the views."""
+        groups = _by_scene(results).values()
+        scores = {
+            name: float(np.mean([np.mean([result.scores[name] for result in group]) for group in groups]))
+            for name in results[0].scores
+        }
+        tallies = [result.tally for result in results if result.tally is not None]
+        return scores | (self.pool(tallies) if tallies else {})
+
+
+def _below(prefix: object, scores: Scores) -> Scores:
+    """Named as a part's, and without those of each class."""
+    return {f"{prefix}/{name}": value for name, value in scores.items() if "/" not in name}
+
+
+def _by_scene(results: list[_Result]) -> dict[str, list[_Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.scene].append(result)
+    return groups

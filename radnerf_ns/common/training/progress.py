@@ -1,0 +1,60 @@
+"""What a run prints and logs."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nerfstudio.utils import writer
+from nerfstudio.utils.rich_utils import CONSOLE
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from radnerf_ns.common.training.loop import Loop, Stretch
+
+COMPILING = "Loading the kernels. The first run on a machine compiles them, in about a minute."
+
+
+@contextmanager
+def progress_bar(loop: Loop, summary: Callable[[dict[str, float]], str]) -> Iterator[Callable[[Stretch], None]]:
+    """Gives a function that shows a stretch. `summary` words its scalars, besides the losses."""
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=CONSOLE, refresh_per_second=2) as bar:
+        task = bar.add_task("", total=1)
+
+        def show(stretch: Stretch) -> None:
+            if skipped := round(stretch.values["skipped"]):
+                CONSOLE.print(f"Skipped {skipped} of the steps up to {loop.step:,}: a loss or gradient was not finite.")
+            losses = ", ".join(f"{name.removesuffix('_loss')} {value:.1e}" for name, value in stretch.losses.items())
+            line = f"step {loop.step:,}, {stretch.rays_per_second:,.0f} rays/s, {summary(stretch.values)}\n{losses}"
+            bar.update(task, completed=loop.progress, description=line)
+
+        yield show
+
+
+def log(stretch: Stretch) -> None:
+    """For TensorBoard and nerfstudio's other writers."""
+    step, losses = stretch.counts[-1], stretch.losses
+    writer.put_scalar("Train Loss", sum(losses.values()), step)
+    writer.put_dict("Train Loss Dict", losses, step)
+    writer.put_dict("Train Metrics Dict", {k: v for k, v in stretch.values.items() if k not in losses}, step)
+    writer.put_time(writer.EventName.TRAIN_RAYS_PER_SEC, stretch.rays_per_second, step)
+
+
+def print_ending(loop: Loop, seconds: float, run: Path) -> None:
+    """The result, and the commands that come next."""
+    config, folder = (shlex.quote(str(path)) for path in (run / "config.yml", run))
+    recent = [psnr for _, psnr in loop.history[-10:]]
+    result = f", to {sum(recent) / len(recent):.1f} dB on training batches" if recent else ""
+    lines = [
+        f"Trained {loop.step:,} steps in {seconds:.1f} s{result}. Next:",
+        f"  ns-eval --load-config {config}",
+        f"  ns-viewer --load-config {config} --viewer.websocket-host 127.0.0.1",
+    ]
+    if loop.progress < 1:
+        lines.append(f"To go on, repeat the training command with --load-dir {folder}")
+    print_plainly("\n".join(lines))
+
+
+def print_plainly(text: str) -> None:
+    """For text with users' paths in it, which is never markup and never wrapped."""
+    CONSOLE.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,0 +1,1 @@
+"""What both methods' parts of nerfstudio's viewer share."""

@@ -1,0 +1,1 @@
+"""Rad-NeRF's part in scoring its test views."""

@@ -1,0 +1,32 @@
+"""A rendered depth against the capture's own depth map, which training never reads."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from radnerf_ns.common.captures.annotations import check_depth_unit, read_depth
+from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.errors import InputError, note_once
+from radnerf_ns.common.metrics.depth import depth_tally
+from radnerf_ns.kernels.interface import Backend
+from radnerf_ns.scene.cameras import CameraTable, pixel_centres
+
+
+def judge_depth(
+    dataset: CaptureDataset, view: int, depth: Tensor, mask: Tensor | None, backend: Backend
+) -> np.ndarray | None:
+    """The tally of distances [H, W, 1] along a view's rays; None if it has no usable depth map."""
+    if (path := dataset.depth_map(view)) is None:
+        return None
+    (height, width, _), camera = depth.shape, CameraTable(dataset.cameras[view : view + 1]).to(depth.device)
+    xy = pixel_centres(width, height, depth.device)
+    cosines = camera.cast(backend, xy.new_zeros(len(xy), dtype=torch.long), xy).directions @ camera.axes[0]
+    predicted = (depth[..., 0] * cosines.view(height, width)).cpu().numpy() / dataset.metadata["scale"]
+    try:
+        truth = read_depth(path, (width, height), dataset.metadata["legend"])
+        check_depth_unit(path, truth, typical=float(np.median(np.abs(predicted))))
+    except InputError as error:  # the pictures' scores are still good
+        note_once(f"{error} This view's depth is not scored.")
+        return None
+    is_known = np.isfinite(truth) & (True if mask is None else mask.numpy())
+    return depth_tally(predicted[is_known], truth[is_known]) if is_known.any() else None

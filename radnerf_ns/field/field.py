@@ -1,0 +1,180 @@
+"""The Rad-NeRF field: one hash grid, K decoders and a gate. Rays are sampled once, encoded once and decoded K times."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from radnerf_ns.field import harmonics
+from radnerf_ns.field.appearance import APPEARANCE
+from radnerf_ns.field.config import FieldConfig, FieldSizes
+from radnerf_ns.field.contraction import FAR, contract, t_from_u
+from radnerf_ns.field.rays import Rays
+from radnerf_ns.field.routing import fuse, routing_class
+from radnerf_ns.field.sampler import GridSampler, Sampler, Samples
+from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels, table_zeros
+from radnerf_ns.kernels.interface import DEPTH, GEOMETRY, OPACITY, Backend, Decoders
+from radnerf_ns.kernels.reference import geometry_from_features
+
+LEVELS, COARSEST = 8, 16
+CUTOFF = 1e-3
+"""A sample that adds less than this to a pixel, a quarter of an 8-bit step, counts as empty."""
+_MIN_OPACITY = 0.1
+"""A ray with less has hit nothing, and has no depth or normal."""
+_EMPTY_DEPTH = 1.75
+_OWN_VARIANCE = 0.25
+"""The share of a decoder's first weights that is its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendering:
+    """What K decoders make of R rays."""
+
+    rendered: Tensor
+    """[K, R, CHANNELS], as `kernels.interface` lays it out."""
+    scores: Tensor
+    """[K, R], the gate's."""
+    fused: Tensor
+    """[R, CHANNELS]"""
+    samples: Samples
+    density: Tensor
+    """[K, R, S]"""
+    expert_loads: Tensor | None
+    """With routing by point, how many samples each feature MLP expects."""
+
+
+class Field(nn.Module):
+    """Rays, distances and normals are in the cameras' frame; `centre` and `radius` map it to the field's own."""
+
+    centre: Tensor
+    radius: Tensor
+    near: Tensor
+    background_colour: Tensor
+    """[3], behind everything."""
+
+    def __init__(self, config: FieldConfig, sizes: FieldSizes, backend: Backend) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.backend = backend
+        self.levels = HashLevels(
+            count=LEVELS, log2_rows=sizes.log2_rows, coarsest=COARSEST, finest=sizes.finest_resolution
+        )
+        self.table = nn.Parameter(table_zeros(self.levels.rows, torch.device("cpu")).uniform_(-1e-4, 1e-4))
+        routing = routing_class(config.routing, config.num_decoders)
+        density_mlps, self.decoder_count = routing.mlp_counts(config.num_decoders)
+        ray_features = harmonics.COUNT + APPEARANCE * sizes.appearance
+        decoders = _initial_decoders(density_mlps, self.decoder_count, config.hidden_width, ray_features)
+        self.decoders = nn.ParameterDict(decoders._asdict())
+        self.routing = routing(config.num_decoders, config.gate, features=LEVELS * FEATURES, width=config.hidden_width)
+        self.sampler: Sampler = GridSampler(backend, samples=sizes.num_samples, side=sizes.sampler_resolution)
+        self.noise_rows = 1 + self.routing.noise_per_sample * sizes.num_samples
+        """How many random numbers a training ray takes."""
+        self.harmonics = harmonics.Harmonics()
+        self.register_buffer("centre", torch.zeros(3))
+        self.register_buffer("radius", torch.ones(()))
+        self.register_buffer("near", torch.zeros(()))
+        self.register_buffer("background_colour", torch.ones(3))
+
+    def fit(self, camera_positions: Tensor, *, centre: Tensor, radius: float, near: float, background: Tensor) -> None:
+        """Fits an untrained field to a capture."""
+        self.centre.copy_(centre)
+        self.radius.fill_(radius)
+        self.near.fill_(near)
+        self.background_colour.copy_(background)
+        self.routing.fit_cameras(camera_positions)
+
+    def forward(
+        self,
+        rays: Rays,
+        *,
+        noise: Tensor | None = None,  # [noise_rows, R], uniform, in training
+        cutoff: Tensor | float = CUTOFF,  # [R]
+        fused_only: bool = False,  # skip whatever the gate keeps out of `fused`
+    ) -> Rendering:
+        scores = self.routing.scores(rays)
+        cutoffs = cutoff / scores if fused_only else torch.zeros_like(scores).add_(cutoff)
+        samples, points = self._sample(rays, None if noise is None else noise[0])
+        features, expert_loads = self._features(points.view(-1, 3), self.table, None if noise is None else noise[1:])
+        ray_features = self.harmonics(rays.directions.detach())
+        rendered, density = self.backend.render(
+            features,
+            ray_features if rays.appearance is None else torch.cat([ray_features, rays.appearance], -1),
+            samples.edges,
+            cutoffs.contiguous(),
+            self._decoders(),
+            opaque_end=self.sizes.background == "scene" and rays.crop is None,
+        )
+        return Rendering(
+            rendered=rendered,
+            scores=scores,
+            fused=fuse(scores, rendered),
+            samples=samples,
+            density=density,
+            expert_loads=expert_loads,
+        )
+
+    def _sample(self, rays: Rays, jitter: Tensor | None) -> tuple[Samples, Tensor]:
+        """The samples, and their points again, through which a gradient reaches rays that want one."""
+        if rays.crop is None:
+            limits = functional.pad((self.near / self.radius).expand(len(rays.origins), 1), (0, 1), value=FAR)
+        else:
+            limits = (rays.crop / self.radius).clamp(max=FAR)
+        origins, directions = self._to_field(rays.origins), rays.directions
+        jitter = torch.full_like(limits[:, 0], 0.5) if jitter is None else jitter
+        samples = self.sampler(origins.detach(), directions.detach(), limits, jitter)
+        if not directions.requires_grad:
+            return samples, samples.points
+        t = t_from_u(origins.detach(), directions.detach(), (samples.edges[:, 1:] + samples.edges[:, :-1]) / 2)
+        return samples, contract(torch.addcmul(origins[:, None], t[..., None], directions[:, None]))
+
+    def _features(self, points: Tensor, table: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        return self.routing.route_features(self.backend.encode(points, table, self.levels), noise)
+
+    def _decoders(self) -> Decoders:
+        """A layer that all share is stored once."""
+        layers = Decoders(**self.decoders)
+        return Decoders(
+            *(layer if len(layer) == self.decoder_count else layer.repeat(self.decoder_count, 1, 1) for layer in layers)
+        )
+
+    def distances(self, origins: Tensor, directions: Tensor, rendered: Tensor) -> Tensor:
+        """How far [R, 1] each ray goes in `rendered` [R, CHANNELS]. An empty ray ends past the box."""
+        opacity = rendered[:, OPACITY, None]
+        # Not at the far plane, next to which nerfstudio's colour maps would show everything else as one colour.
+        u = (rendered[:, DEPTH, None] / opacity).where(opacity > _MIN_OPACITY, _EMPTY_DEPTH)
+        return t_from_u(self._to_field(origins), directions, u).clamp(0, FAR) * self.radius
+
+    def normals(self, points: Tensor, scores: Tensor) -> Tensor:
+        """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""
+        with torch.enable_grad():
+            points = self._to_field(points).detach().requires_grad_()
+            features, _ = self._features(contract(points), self.table.detach(), None)
+            log_density = geometry_from_features(features, self._decoders())[..., 0]
+            (slope,) = torch.autograd.grad(log_density, points, scores)
+        return functional.normalize(-slope, dim=-1)
+
+    def _to_field(self, points: Tensor) -> Tensor:
+        return (points - self.centre) / self.radius
+
+
+def over_background(rendered: Tensor, background: Tensor) -> Tensor:
+    """The colours [..., 3] of `rendered` [..., CHANNELS] in front of `background`."""
+    return rendered[..., :3] + (1 - rendered[..., OPACITY, None]) * background
+
+
+def _initial_decoders(densities: int, colours: int, width: int, ray_features: int) -> Decoders:
+    """Glorot weights, mostly shared: the decoders then read the table alike, and yet the gate can tell them apart."""
+
+    def layer(copies: int, *shape: int) -> Tensor:
+        draws = torch.empty(1 + copies, *shape).uniform_(-1, 1) * math.sqrt(6 / sum(shape))
+        return math.sqrt(1 - _OWN_VARIANCE) * draws[:1] + math.sqrt(_OWN_VARIANCE) * draws[1:]
+
+    return Decoders(
+        layer(densities, LEVELS * FEATURES, width),
+        layer(densities, width, GEOMETRY),
+        layer(colours, GEOMETRY + ray_features, width),
+        layer(colours, width, width),
+        layer(colours, width, 3),
+    )

@@ -1,0 +1,127 @@
+"""What rays show, under the names that nerfstudio's viewer and commands offer. Each output has 1 or 3 channels."""
+
+import colorsys
+import math
+from collections import UserDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from radnerf_ns.field.field import Field, over_background
+from radnerf_ns.field.rays import Rays
+from radnerf_ns.kernels.interface import CHANNELS, OPACITY
+
+_OUTPUT_CHUNKS = 8
+"""An output takes at most one sample a ray, so it is computed for this many chunks at once."""
+
+
+class Outputs(UserDict[str, Any]):
+    """Computes each output when it is first read. nerfstudio never says which it wants, and most often takes one."""
+
+    def __getitem__(self, name: str) -> Tensor:
+        if callable(self.data[name]):
+            self.data[name] = self.data[name]()
+        return self.data[name]
+
+    def __repr__(self) -> str:
+        return repr(list(self))  # which nerfstudio prints for a name that is not there
+
+
+@cache
+def decoder_colours(count: int) -> Tensor:
+    """[count, 3], evenly spaced hues."""
+    return torch.tensor([colorsys.hsv_to_rgb((0.08 + k / count) % 1, 0.8, 0.95) for k in range(count)])
+
+
+@dataclass(frozen=True)
+class _Rendered:
+    """R rays, rendered. Its methods give outputs [R, C], of decoder k or else of the fused rendering."""
+
+    field: Field
+    background: Tensor
+    origins: Tensor
+    directions: Tensor
+    scores: Tensor
+    """[K, R]"""
+    layers: Tensor
+    """[1 + K, R, CHANNELS], the fused one first. It may be the only one."""
+
+    def __getitem__(self, part: slice) -> "_Rendered":
+        rays = self.origins[part], self.directions[part]
+        return _Rendered(self.field, self.background, *rays, self.scores[:, part], self.layers[:, part])
+
+    def rgb(self, k: int = -1) -> Tensor:
+        return over_background(self.layers[1 + k], self.background).clamp(0, 1)
+
+    def depth(self, k: int = -1) -> Tensor:
+        return self.field.distances(self.origins, self.directions, self.layers[1 + k])
+
+    def gate(self, k: int = -1) -> Tensor:
+        if k >= 0:
+            return self.scores[k, :, None]
+        return self.scores.T @ decoder_colours(len(self.scores)).to(self.scores.device, non_blocking=True)
+
+    def accumulation(self) -> Tensor:
+        return self.layers[0, :, OPACITY, None].clamp(0, 1)
+
+    def normals(self) -> Tensor:
+        return (self.field.normals(self.origins + self.depth() * self.directions, self.scores) / 2 + 0.5).clamp(0, 1)
+
+    def disagreement(self) -> Tensor:
+        nearest, furthest = torch.stack([self.depth(k) for k in range(len(self.scores))]).aminmax(dim=0)
+        return ((furthest - nearest) / self.depth().clamp(min=1e-9)).clamp(max=1)
+
+
+_FUSED = _Rendered.rgb, _Rendered.depth, _Rendered.accumulation, _Rendered.gate
+_OTHERS = _Rendered.normals, _Rendered.disagreement
+_OWN = _Rendered.gate, _Rendered.rgb, _Rendered.depth
+
+
+@torch.no_grad()
+def render_outputs(
+    field: Field,
+    rays_of: Callable[[slice], Rays],
+    shape: tuple[int, ...],
+    *,
+    chunk: int,
+    background: Tensor,
+    device: torch.device | str,
+    fused_only: bool,
+) -> Outputs:
+    """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
+    count, empty, own = math.prod(shape), field.table.new_empty, 0 if fused_only else field.decoder_count
+    # Made beforehand: results kept from each chunk would pin down the heap, and the next would fault in new pages.
+    whole = _Rendered(
+        field,
+        background,
+        empty(count, 3),
+        empty(count, 3),
+        empty(field.decoder_count, count),
+        empty(1 + own, count, CHANNELS),
+    )
+    for part in _slices(count, chunk):
+        rendering = field(rays := rays_of(part), fused_only=fused_only)
+        whole.origins[part], whole.directions[part], whole.scores[:, part] = (
+            rays.origins,
+            rays.directions,
+            rendering.scores,
+        )
+        whole.layers[0, part], whole.layers[1:, part] = rendering.fused, rendering.rendered[:own]
+
+    @torch.no_grad()
+    def compute(output: Callable[..., Tensor], *k: int) -> Tensor:
+        parts = [output(whole[part], *k) for part in _slices(count, _OUTPUT_CHUNKS * chunk)]
+        return torch.cat(parts).view(*shape, -1).to(device)
+
+    fused = {output.__name__: partial(compute, output) for output in (_FUSED if fused_only else _FUSED + _OTHERS)}
+    return Outputs(
+        fused | {f"{output.__name__}_{k}": partial(compute, output, k) for k in range(own) for output in _OWN}
+    )
+
+
+def _slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

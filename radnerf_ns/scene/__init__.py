@@ -1,0 +1,1 @@
+"""What is learned of a capture before training: its cameras, bounds and background."""

@@ -1,0 +1,84 @@
+"""nerfstudio's cameras as tables that a kernel can cast rays from.
+
+Undistorting a pixel takes a Newton iteration that costs more than rendering it. So nerfstudio computes each distinct
+lens once, on a lattice across the image, and rays interpolate: exactly for a pinhole, and otherwise to within a small
+fraction of a pixel.
+"""
+
+import warnings
+from functools import lru_cache
+
+import torch
+from nerfstudio.cameras.cameras import Cameras, CameraType
+from torch import Tensor, nn
+
+from radnerf_ns.field.rays import Rays, axes_of
+from radnerf_ns.kernels.interface import Backend
+
+_CENTRAL = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.FISHEYE624, CameraType.EQUIRECTANGULAR)
+_DISTORTED_NODES, _WIDE_NODES = 65, 257
+
+
+def is_central(cameras: Cameras) -> bool:
+    """Whether all rays of each camera start at one point, as a `CameraTable` needs."""
+    return set(cameras.camera_type.flatten().tolist()) <= {kind.value for kind in _CENTRAL}
+
+
+def pixel_centres(width: int, height: int, device: torch.device | str) -> Tensor:
+    """[height * width, 2], from 0 to 1, row after row."""
+    x, y = ((torch.arange(side, device=device) + 0.5) / side for side in (width, height))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(-1, 2)
+
+
+class CameraTable(nn.Module):
+    lattices: Tensor
+    lenses: Tensor
+    c2w: Tensor
+    axes: Tensor
+    """[V, 3], where each camera looks."""
+
+    def __init__(self, cameras: Cameras) -> None:
+        super().__init__()
+        columns = [cameras.camera_type, cameras.width, cameras.height, cameras.fx, cameras.fy, cameras.cx, cameras.cy]
+        if cameras.distortion_params is not None:
+            columns.append(cameras.distortion_params)
+        distinct, lenses = (
+            torch.cat(columns, -1).float().reshape(cameras.size, -1).cpu().unique(dim=0, return_inverse=True)
+        )
+        is_perspective, is_distorted = (distinct[:, 0] == CameraType.PERSPECTIVE.value).all(), distinct[:, 7:].any()
+        nodes = _WIDE_NODES if not is_perspective else _DISTORTED_NODES if is_distorted else 2
+        self.register_buffer("lattices", torch.stack([_lattice(nodes, *lens) for lens in distinct.tolist()]))
+        self.register_buffer("lenses", lenses)
+        self.register_buffer("c2w", cameras.camera_to_worlds[..., :3, :].reshape(-1, 3, 4).float().contiguous())
+        self.register_buffer("axes", axes_of(self.c2w))
+
+    def cast(self, backend: Backend, views: Tensor, xy: Tensor) -> Rays:
+        """`Backend.cast` through these cameras."""
+        origins, directions = backend.cast(self.lattices, self.lenses, self.c2w, views, xy)
+        return Rays(origins, directions, self.axes.index_select(0, views))
+
+
+@lru_cache(maxsize=4)
+def _lattice(nodes: int, kind: float, width: float, height: float, *lens: float) -> Tensor:
+    """Camera-space directions [nodes, nodes, 3] from corner to corner of the image."""
+    fx, fy, cx, cy, *distortion = lens
+    camera = Cameras(
+        torch.eye(4)[None, :3],
+        fx,
+        fy,
+        cx,
+        cy,
+        int(width),
+        int(height),
+        torch.tensor(distortion) if distortion else None,
+        int(kind),
+    )
+    yx = torch.stack(
+        torch.meshgrid(torch.linspace(0, height, nodes), torch.linspace(0, width, nodes), indexing="ij"), -1
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Using a non-tuple sequence")  # torch's to nerfstudio, a page long
+        rays = camera.generate_rays(0, coords=yx)
+    # Back at unit depth, where a pinhole is linear. A fisheye's direction is 0 / 0 at its principal point.
+    directions = rays.directions * rays.metadata["directions_norm"]
+    return directions.where(directions.isfinite().all(-1, keepdim=True), torch.tensor([0.0, 0.0, -1.0]))

@@ -1,0 +1,93 @@
+"""The sizes that nobody should have to tune. Parameter shapes follow the capture alone, never the device."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.request import TrainingRequest
+from radnerf_ns.field.config import FieldSizes
+from radnerf_ns.scene.bounds import Bounds
+from radnerf_ns.scene.survey import Survey
+
+_NOMINAL_RAYS_PER_SECOND = {False: 1e5, True: 4e6}
+"""Without and with a GPU. They only turn a budget in seconds into a rough count of rays."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes(FieldSizes):
+    """All that a run's config may leave open, under the same names. It is resolved once, and then recorded there."""
+
+    train_num_rays_per_batch: int
+
+
+RANGES = {
+    "model.num-decoders": (1, 16),
+    "model.num-samples": (2, 256),
+    "model.sampler-resolution": (16, 512),
+    "model.log2-rows": (10, 24),
+    "model.finest-resolution": (128, 65536),
+    "model.gate.temperature": (1e-3, 1e3),
+    "model.learning.decay-share": (1e-3, 1),
+    "datamanager.train-num-rays-per-batch": (16, 2**20),
+}
+
+
+def choose_sizes(
+    given: dict[str, Any], request: TrainingRequest, survey: Survey, *, pixels: int, enlarge: int, on_gpu: bool
+) -> tuple[Sizes, Budget]:
+    """What the user has `given` holds, then what a resumed run had. The rest follows the capture and the budget."""
+    rays = planned_rays(request.budget, pixels, given.get("train_num_rays_per_batch"), on_gpu=on_gpu)
+    rays *= 1 if request.budget else enlarge
+    chosen: dict[str, Any] = {
+        "train_num_rays_per_batch": batch_rays(rays, on_gpu=on_gpu),
+        "num_samples": samples_per_ray(rays, on_gpu=on_gpu),
+        "sampler_resolution": sampler_resolution(rays),
+        "log2_rows": log2_rows(pixels) + int(math.log2(enlarge)),
+        "finest_resolution": finest_resolution(survey.bounds, survey.pixel_angle),
+        "background": survey.background,
+    }
+    resumed = request.resumed.extra_state.get("sizes", {}) if request.resumed else {}
+    if request.resumed and request.resumed.budget == request.budget:  # a step count alone does not give them back
+        chosen |= resumed
+    sizes = Sizes(**chosen | given | {"appearance": given["appearance"] and resumed.get("appearance", True)})
+    return sizes, request.budget or Budget(100 * math.ceil(rays / sizes.train_num_rays_per_batch / 100), None)
+
+
+def log2_rows(pixels: int) -> int:
+    """2^18 rows for 6 megapixels. They grow more slowly than pixels, since more views see the same surfaces."""
+    return min(max(round(18 + 0.65 * math.log2(pixels / 6e6)), 15), 21)
+
+
+def finest_resolution(bounds: Bounds, pixel_angle: float) -> int:
+    """About one cell for each pixel on the nearer surfaces, in quarter octaves. The box is half the grid's width."""
+    cells = 4 * bounds.radius / (bounds.distance * pixel_angle)
+    return round(2 ** min(max(round(4 * math.log2(cells)) / 4, 8), 14))
+
+
+def planned_rays(asked: Budget | None, pixels: int, batch: int | None, *, on_gpu: bool) -> float:
+    """About how many rays the run will train on."""
+    if asked is None:
+        passes, least, most = (12, 6e7, 5e8) if on_gpu else (2.5, 1e7, 4e7)
+        return min(max(passes * pixels, least), most)
+    by_steps = math.inf if asked.steps is None else asked.steps * (batch or (8192 if on_gpu else 1024))
+    return min(by_steps, math.inf if asked.seconds is None else asked.seconds * _NOMINAL_RAYS_PER_SECOND[on_gpu])
+
+
+def batch_rays(rays: float, *, on_gpu: bool) -> int:
+    """Short runs gain more from many steps than from quiet gradients."""
+    if on_gpu:
+        return 4096 if rays < 4e7 else 8192
+    return 1024 if rays < 1e7 else 2048
+
+
+def samples_per_ray(rays: float, *, on_gpu: bool) -> int:
+    """Long runs gain more from fine sampling than from more steps."""
+    if on_gpu:
+        return 32 if rays < 4e7 else 64
+    return 24 if rays <= 4e7 else 48
+
+
+def sampler_resolution(rays: float) -> int:
+    """A finer grid places samples better, but takes more rays to learn."""
+    return 128 if rays < 1e7 else 256

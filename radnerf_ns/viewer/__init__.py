@@ -1,0 +1,1 @@
+"""Rad-NeRF's part of nerfstudio's viewer."""

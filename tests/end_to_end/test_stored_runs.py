@@ -1,0 +1,85 @@
+"""Runs that earlier releases wrote, which every release must open whole. Add some for each new format; change none.
+
+A folder's name ends in its format. `rad-nerf-1` and `nerf-finetune-1` are older than release 0.3.0.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from nerfstudio.utils.eval_utils import eval_setup
+
+from gnt_pretrain_ns.methods import nerf_finetune
+from radnerf_ns import cli
+from radnerf_ns.common.errors import InputError
+
+STORED = Path(__file__).parents[1] / "stored"
+pytestmark = pytest.mark.usefixtures("without_lpips")
+every_run = pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/config.yml")))
+
+
+def assert_scores(pipeline, name):
+    scores = pipeline.get_average_eval_image_metrics()
+    for score, value in json.loads((STORED / name / "scores.json").read_text()).items():
+        assert scores[score] == pytest.approx(value, rel=1e-2 if score == "abs_rel" else 2e-3), score
+
+
+def relocated(name, folder):
+    run = shutil.copytree(STORED / name, folder / "moved here")
+    cli.relocate(run, data=STORED / "capture")
+    return run
+
+
+def test_a_moved_run_says_how_to_mend_it(tmp_path):
+    run = shutil.copytree(STORED / "rad-nerf-1", tmp_path / "moved here")
+    with pytest.raises(InputError, match="radnerf relocate RUN"):
+        eval_setup(run / "config.yml")
+    before = (run / "config.yml").read_text()
+    with pytest.raises(InputError, match=r"radnerf relocate .* --data NEW"):
+        cli.relocate(run)
+    assert (run / "config.yml").read_text() == before
+
+
+@every_run
+def test_a_stored_run_scores_as_it_did(name, tmp_path):
+    assert_scores(eval_setup(relocated(name, tmp_path) / "config.yml")[1], name)
+
+
+@every_run
+def test_a_stored_run_resumes_with_its_optimisers(name, tmp_path):
+    run = relocated(name, tmp_path)
+    config = yaml.load((run / "config.yml").read_text(), yaml.Loader)
+    config.load_dir, config.max_num_iterations = run, 43
+    trainer = config.setup()
+    trainer.setup()
+    assert_scores(trainer.pipeline, name)
+    (stored,) = (torch.load(path)["optimizers"] for path in run.glob("*/*.ckpt"))
+    for part, optimizer in trainer.pipeline.optimizers.items():
+        if part in stored:
+            torch.testing.assert_close(optimizer.state_dict()["state"], stored.pop(part)["state"], rtol=0, atol=0)
+    assert not any(unused["state"] for unused in stored.values())
+    trainer.train()
+    assert (trainer._start_step, trainer.step) == (40, 43)
+    assert eval_setup(run / "config.yml")[3] == 42
+
+
+@pytest.mark.parametrize("name", ["rad-nerf-1", "one-decoder-1"])
+def test_a_run_without_an_appearance_embedding_resumes_without(make_trainer, name):
+    stored = yaml.load((STORED / name / "config.yml").read_text(), yaml.Loader).pipeline.model
+    sizes = "log2_rows", "finest_resolution", "sampler_resolution", "hidden_width", "num_decoders"
+    options = {f"pipeline.model.{size}": getattr(stored, size) for size in sizes}
+    trainer = make_trainer(STORED / "capture", 43, {**options, "load_dir": STORED / name})
+    trainer.train()
+    assert trainer.step == 43 and trainer.config.pipeline.model.appearance is False
+
+
+@pytest.mark.parametrize("file", sorted(STORED.glob("*/*.safetensors")), ids=lambda file: file.parent.name)
+def test_stored_weights_score_as_their_run_did_and_train_on(make_gnt, file):
+    options = {"pretrained": str(file), "pipeline.model.num_sources": None, "pipeline.model.num_samples": None}
+    trainer = make_gnt(STORED / "capture", 2, options, nerf_finetune)
+    assert_scores(trainer.pipeline, file.parent.name)
+    trainer.train()
+    assert trainer.step == 2
