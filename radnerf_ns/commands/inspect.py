@@ -15,12 +15,11 @@ import numpy as np
 
 from radnerf_ns.common.captures import Capture, View, read_capture
 from radnerf_ns.common.captures.annotations import read_depth, read_labels
-from radnerf_ns.common.captures.files import list_files
-from radnerf_ns.common.captures.locate import holds_photographs
-from radnerf_ns.common.captures.names import a_few, as_path, image_key, natural_key
+from radnerf_ns.common.captures.names import a_few, natural_key
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.records import Skipped, names_by_reason
 from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.captures.unposed import photographs_without_pose
 from radnerf_ns.common.errors import InputError
 
 Report = dict[str, Any]
@@ -83,7 +82,7 @@ def _capture_report(path: Path) -> Report:
         "labels": {**labels, "classes": classes if labels["views"] else []},
         "depth": _annotations(capture, lambda view: view.depth, read_depth),
         "skipped": [asdict(frame) for frame in capture.skipped],
-        "photographs_without_pose": _photographs_without_pose(capture),
+        "photographs_without_pose": photographs_without_pose(capture),
         "far_poses": [views[index].name for index in _far_from_the_rest(positions)],
         "notes": list(capture.notes),
         "pretraining_error": refusal,
@@ -110,21 +109,6 @@ def _annotations(capture: Capture, file_of: Callable[[View], Path | None], read:
     except InputError as error:
         return {"views": len(views), "error": str(error)}
     return {"views": len(views), "error": None}
-
-
-def _photographs_without_pose(capture: Capture) -> list[str]:
-    """Images beside the views that no frame lists, in any format."""
-    files = [file for view in capture.views for file in (view.image, view.mask, view.depth, view.labels) if file]
-    used = {(file.parent, image_key(file.name)) for file in files}
-    listed = {image_key(as_path(frame.name).name.removesuffix(".txt")) for frame in capture.skipped}
-    first = capture.views[0]
-    root = first.image.parents[first.name.count("/")]
-    return [
-        image.relative_to(root).as_posix()
-        for folder in sorted({view.image.parent for view in capture.views})
-        for image in list_files(folder)
-        if (key := image_key(image.name)) not in listed and (folder, key) not in used and holds_photographs(image.name)
-    ]
 
 
 def _far_from_the_rest(positions: np.ndarray) -> list[int]:

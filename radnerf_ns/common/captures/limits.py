@@ -12,6 +12,8 @@ MAX_FILE_BYTES = 256 * 10**6
 """For files of cameras that are read whole. A frame of a `transforms.json` takes about 1,000."""
 MAX_STREAMED_BYTES = 16 * 10**9
 """For COLMAP's list of images, which is mostly 2D points that are passed over."""
+MAX_POINT_BYTES = 2 * 10**9
+"""For a file of sparse points. A million of COLMAP's take about 100 MB."""
 
 
 def check_pixels(path: Path, pixels: float) -> None:

@@ -39,7 +39,14 @@ def read_capture(path: Path | str) -> Capture:
     views.sort(key=lambda view: (natural_key(view.name), view.name))
     _check_parallax(views, listing.source)
     return Capture(
-        layout, listing.source, _with_default_split(views), skipped, notes, listing.depth_bounds, listing.legend
+        layout,
+        listing.source,
+        _with_default_split(views),
+        skipped,
+        notes,
+        listing.depth_bounds,
+        listing.legend,
+        listing.points,
     )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from radnerf_ns.common.captures.annotations import Legend
 from radnerf_ns.common.captures.lens import Lens, Size
+from radnerf_ns.common.captures.points import Points
 
 Role = Literal["train", "test", "unused"]
 
@@ -53,6 +54,8 @@ class Listing:
     depth_bounds: tuple[float, float] | None = None
     """The least and greatest z-depth in any view, where the files state them."""
     legend: Legend = field(default_factory=Legend)
+    points: Points | None = None
+    """Reads the capture's own sparse points, where the layout has them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,3 +114,5 @@ class Capture:
     depth_bounds: tuple[float, float] | None = None
     """The least and greatest z-depth in any view, where the files state them."""
     legend: Legend = field(default_factory=Legend)
+    points: Points | None = None
+    """Reads the capture's own sparse points, where the layout has them."""

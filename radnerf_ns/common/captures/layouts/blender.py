@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from radnerf_ns.common.captures.files import first_existing
-from radnerf_ns.common.captures.layouts.transforms import BLENDER_FILES, read_frames
+from radnerf_ns.common.captures.layouts.transforms import BLENDER_FILES, listed_points, read_frames
 from radnerf_ns.common.captures.records import Listing
 
 
@@ -14,8 +14,6 @@ def read(path: Path) -> Listing | None:
     train_file, test_file = first_existing(root, BLENDER_FILES[0]), first_existing(root, *BLENDER_FILES[1:])
     if train_file is None:
         return None
-    if test_file is None:
-        _, (train,) = read_frames([train_file])
-        return Listing(train_file, train)
-    _, (train, test) = read_frames([train_file, test_file])
-    return Listing(train_file, train + [replace(frame, role="test") for frame in test])
+    entries, (train, *test) = read_frames([train_file, test_file] if test_file else [train_file])
+    frames = train + [replace(frame, role="test") for group in test for frame in group]
+    return Listing(train_file, frames, points=listed_points(train_file, entries[0]))

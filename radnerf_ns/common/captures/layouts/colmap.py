@@ -1,4 +1,4 @@
-"""A COLMAP sparse model, binary or text. Its points are not needed."""
+"""A COLMAP sparse model, binary or text."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from radnerf_ns.common.captures.layouts.colmap_files import ImageRecord, read_ca
 from radnerf_ns.common.captures.lens import Lens, Size, distortion_of_model, unsupported_model
 from radnerf_ns.common.captures.locate import holds_photographs, locate_images
 from radnerf_ns.common.captures.names import as_path
+from radnerf_ns.common.captures.points import colmap_points
 from radnerf_ns.common.captures.poses import opengl_from_opencv_w2c
 from radnerf_ns.common.captures.records import Frame, Listing
 from radnerf_ns.common.errors import InputError
@@ -52,7 +53,7 @@ def read(path: Path) -> Listing | None:
         Frame(record.name, image, _c2w(record), lenses[record.camera_id], mask)
         for record, image, mask in zip(records, images, _masks(path, names), strict=True)
     ]
-    return Listing(images_file, frames)
+    return Listing(images_file, frames, points=colmap_points(cameras_file.with_stem("points3D")))
 
 
 def _is_of_a_scene_inside(model: Path, root: Path) -> bool:

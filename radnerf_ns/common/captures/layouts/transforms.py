@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radnerf_ns.common.captures.files import parsing, read_json
+from radnerf_ns.common.captures.files import first_existing, parsing, read_json
 from radnerf_ns.common.captures.layouts.spaces import SPACES_FILE
 from radnerf_ns.common.captures.layouts.transforms_annotations import Entry, with_annotations
 from radnerf_ns.common.captures.lens import (
@@ -20,7 +20,8 @@ from radnerf_ns.common.captures.lens import (
 )
 from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.locate import locate_images
-from radnerf_ns.common.captures.names import a_few, match_names
+from radnerf_ns.common.captures.names import a_few, as_path, match_names
+from radnerf_ns.common.captures.points import Points, ply_points
 from radnerf_ns.common.captures.poses import as_pose
 from radnerf_ns.common.captures.records import Frame, Listing, Role
 from radnerf_ns.common.errors import InputError
@@ -34,7 +35,15 @@ def read(path: Path) -> Listing | None:
     if not source.is_file() or source.name in (*BLENDER_FILES, SPACES_FILE):
         return None
     (entries,), (frames,) = read_frames([source])
-    return with_annotations(Listing(source, frames), entries)
+    return with_annotations(Listing(source, frames, points=listed_points(source, entries)), entries)
+
+
+def listed_points(source: Path, entries: Sequence[Entry]) -> Points | None:
+    """nerfstudio writes them in the frame of the matrices: `applied_transform` has been applied to both."""
+    if not entries or "ply_file_path" not in entries[0]:
+        return None
+    listed = as_path(str(entries[0]["ply_file_path"]))
+    return ply_points(first_existing(source.parent, str(listed)) or source.parent / listed.name)
 
 
 def read_frames(sources: Sequence[Path]) -> tuple[list[list[Entry]], list[list[Frame]]]:
