@@ -22,7 +22,7 @@ class Run:
         """From a run's folder or its config.yml."""
         try:
             self.pipeline = open_run(path)[1]
-        except InputError as error:  # which would end the caller's program
+        except InputError as error:  # which, uncaught, would end the caller's program with no traceback
             raise ValueError(str(error)) from None
         data = self.pipeline.datamanager
         self.train_cameras, self.test_cameras = data.train_dataset.cameras, data.eval_dataset.cameras

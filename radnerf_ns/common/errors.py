@@ -5,10 +5,11 @@ from functools import cache
 from operator import attrgetter
 
 
-class InputError(SystemExit):
+class InputError(SystemExit, Exception):
     """Input that cannot be used. The message names the file, the cause and the remedy.
 
-    As a `SystemExit` it ends any stock `ns-*` command with that message, exit status 1 and no traceback.
+    As a `SystemExit` it ends any stock `ns-*` command with that message, exit status 1 and no traceback. As an
+    `Exception` it is caught by a program's `except Exception`.
     """
 
 
