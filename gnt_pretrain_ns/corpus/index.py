@@ -13,6 +13,7 @@ from pathlib import Path
 from gnt_pretrain_ns.corpus.scene import Scene, scene_of
 from radnerf_ns.common.captures import read_capture
 from radnerf_ns.common.captures.files import visible
+from radnerf_ns.common.captures.layouts import capture_folder
 from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.split import SplitOptions
@@ -78,7 +79,7 @@ def _cache_folder() -> Path:
 def _files_digest(path: Path, poses: Path) -> bytes:
     """Changes when any file is added, removed or renamed, or when one that is no image is written."""
     digest, visited = hashlib.sha1(str(poses.stat().st_mtime_ns).encode()), set()  # the poses may lie elsewhere
-    for folder, folders, files in os.walk(path if path.is_dir() else path.parent, followlinks=True):
+    for folder, folders, files in os.walk(capture_folder(path), followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             folders.clear()
             continue

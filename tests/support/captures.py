@@ -146,6 +146,15 @@ def write_nerfpp(root, scene, test=TEST_VIEWS):
     write_matrices(root / "camera_path/intrinsics", scene, [MATRIX] * COUNT)
 
 
+def write_seven_scenes(root, scene, sequence="seq-01"):
+    folder = root / sequence
+    scene.write_images(folder)
+    for name, c2w in zip(scene.names, scene.opencv, strict=True):
+        (folder / name).rename(folder / f"frame-{name[:-4]}.color.png")
+        np.savetxt(folder / f"frame-{name[:-4]}.pose.txt", c2w, delimiter="\t")
+    np.savetxt(root / "camera-intrinsics.txt", MATRIX[:3, :3])
+
+
 def write_spaces(root, scene):
     scene.write_images(root / "images")
     lens = {"focal_length": FOCAL, "pixel_aspect_ratio": 1, "principal_point": [WIDTH / 2, HEIGHT / 2]}

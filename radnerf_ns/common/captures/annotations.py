@@ -3,15 +3,17 @@
 import csv
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from radnerf_ns.common.captures.files import parsing, read_text
+from radnerf_ns.common.captures.files import parsing, read_array
 from radnerf_ns.common.captures.images import opened
 from radnerf_ns.common.captures.lens import Size, same_shape
 from radnerf_ns.common.captures.limits import check_pixels
+from radnerf_ns.common.captures.values import numbered_lines, on_line, whole_number
 from radnerf_ns.common.errors import InputError
 
 ANNOTATION_SUFFIXES = (".png", ".npy", ".pgm", ".tif", ".tiff")
@@ -42,11 +44,15 @@ class Legend:
     """Labels are ids in ScanNet's table, which is in this folder or above it."""
     depth_unit: float | None = None
     """The length, in the poses' unit, of a stored 1. By default 0.001 for integers and 1 for floats."""
+    depth_field: float = 1.0
+    """The fraction of a photograph's width and height, about its centre, that its depth map covers."""
 
 
 def read_depth(path: Path, size: Size, legend: Legend) -> np.ndarray:
     """float32 z-depth [height, width] in the poses' unit, and NaN in the holes."""
-    values = _values(path, size, "depth")
+    left, top = (round(side * (1 - legend.depth_field) / 2) for side in size)
+    values = _values(path, (size[0] - 2 * left, size[1] - 2 * top), "depth")
+    values = np.pad(values, ((top, top), (left, left)))
     if values.dtype.itemsize == 1:
         raise InputError(f"{path}: has 8 bits a pixel, so it only pictures the depth. Use a 16-bit PNG or a .npy file.")
     depth = values.astype(np.float32) * np.float32(legend.depth_unit or (1 if values.dtype.kind == "f" else 1e-3))
@@ -96,7 +102,7 @@ def _values(path: Path, size: Size, what: str) -> np.ndarray:
     """The stored numbers. Those of a palette image are its indices."""
     if path.suffix.lower() == ".npy":
         with parsing(path, f"an array of {what}"):
-            values = np.asarray(np.load(path, mmap_mode="r")).squeeze()
+            values = np.asarray(read_array(path)).squeeze()
         check_pixels(path, values.size)
     else:
         values = _image_values(path, what)
@@ -136,11 +142,13 @@ def _scannet_classes(table: Path) -> np.ndarray:
     indices = {nyu40: index for index, nyu40 in enumerate(SCANNET_CLASSES)}
     classes = np.full(LABEL_COUNT + 1, UNLABELLED)
     with parsing(table, "a tab-separated table with the columns id and nyu40id"):
-        rows = csv.DictReader(read_text(table).lower().splitlines(), delimiter="\t")
-        rows.fieldnames = [name.strip() for name in rows.fieldnames or ()]
-        for row in rows:
-            if row["id"].strip():
-                classes[int(float(row["id"]))] = indices.get(int(float(row["nyu40id"] or 0)), UNLABELLED)
+        lines = list(numbered_lines(table))
+        header, *rows = csv.reader([line.lower() for _, line in lines] or [""], delimiter="\t")
+        for (line_number, _), cells in zip(lines[1:], rows, strict=False):
+            with on_line(line_number):
+                row = dict(zip_longest(map(str.strip, header), cells, fillvalue=""))
+                if row["id"].strip():
+                    classes[whole_number(row["id"])] = indices.get(whole_number(row["nyu40id"] or 0), UNLABELLED)
         if classes.max() == UNLABELLED:
             raise ValueError("it lists none of the 20 classes")
     return classes

@@ -5,14 +5,31 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
+import numpy as np
+
+from radnerf_ns.common.captures.causes import cause_of
 from radnerf_ns.common.captures.lens import LensError
 from radnerf_ns.common.captures.limits import check_file_size
-from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
+from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, is_dynamic_mask
 from radnerf_ns.common.errors import InputError
 
 _FROM_BAD_CONTENT = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError, struct.error)
+
+
+class DamagedFileError(InputError):
+    """A file that cannot be parsed, as opposed to one that says what cannot be used. Another may stand in for it."""
+
+    def __init__(self, fault: str, remedy: str = "") -> None:
+        super().__init__(f"{fault} {remedy}".rstrip())
+        self.fault = fault
+
+
+def passed_over(what: str, error: DamagedFileError) -> str:
+    """The note for when another file stands in."""
+    return f"Passed over {what}. {error.fault}"
 
 
 @contextmanager
@@ -23,22 +40,22 @@ def parsing(where: Path | str, expected: str) -> Iterator[None]:
     except LensError as error:
         raise InputError(f"{where}: {error}") from None
     except (OSError, EOFError, *_FROM_BAD_CONTENT) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{where}: cannot be read as {expected} ({cause}). Mend it, or copy or export it again."
-        ) from None
-
-
-def read_text(path: Path) -> str:
-    """UTF-8, with or without a byte-order mark."""
-    check_file_size(path)
-    return path.read_text(encoding="utf-8-sig")
+        fault = f"{where}: cannot be read as {expected} ({cause_of(error)})."
+        raise DamagedFileError(fault, "Mend it, or copy or export it again.") from None
 
 
 def read_json(path: Path) -> Any:
     """In any Unicode encoding."""
     check_file_size(path)
     return json.loads(path.read_bytes())
+
+
+def read_array(path: Path) -> np.ndarray:
+    """A `.npy` file, mapped and not yet read."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, SyntaxError, TokenError):
+        raise ValueError("it is truncated, or is no .npy file of numbers") from None
 
 
 def visible(folder: Path) -> list[Path]:
@@ -49,6 +66,11 @@ def visible(folder: Path) -> list[Path]:
 def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
     """A folder's files of one kind, by name."""
     return [path for path in visible(folder) if path.name.lower().endswith(suffixes) and path.is_file()]
+
+
+def list_photographs(folder: Path) -> list[Path]:
+    """A folder's images, by name, without instant-ngp's masks."""
+    return [path for path in list_files(folder) if not is_dynamic_mask(path)]
 
 
 def first_existing(root: Path, *names: str) -> Path | None:

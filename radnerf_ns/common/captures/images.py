@@ -2,16 +2,18 @@
 
 import math
 import os
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from radnerf_ns.common.captures.lens import Size, same_shape
 from radnerf_ns.common.captures.limits import MAX_IMAGE_PIXELS, check_pixels
+from radnerf_ns.common.captures.names import is_dynamic_mask
 from radnerf_ns.common.errors import InputError
 
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit warns of a 108-megapixel photograph and refuses one of 200
@@ -20,13 +22,16 @@ if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit warns of a 108-megapixel photog
 _LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 _QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 """The EXIF orientations that swap width and height, with the direction of rows and of columns after the swap."""
+_TIFF_FLOAT = 3
 _DRAFT_PIXELS = 1_000_000
 """Smaller JPEGs decode quickly, so they keep the exact mean by area."""
 
 
-def checked_size(path: Path, calibrated: Size | None = None) -> Size:
+def checked_size(path: Path, calibrated: Size | None = None, *, is_mask: bool = False) -> Size:
     """The size of a whole image of the calibration's shape. Decodes only a file that does not end as it should."""
     with opened(path) as image, path.open("rb") as file:
+        if not is_mask:
+            _check_pixel_range(image, path)
         size = image.size[::-1] if calibrated and _turn(image, path, calibrated) else image.size
         file.seek(-8, os.SEEK_END)
         if not file.read().endswith(_LAST_BYTES):
@@ -38,6 +43,7 @@ def checked_size(path: Path, calibrated: Size | None = None) -> Size:
 def read_rgba(path: Path, size: Size) -> np.ndarray:
     """uint8 [height, width, 4] with straight alpha, resized by area."""
     with opened(path) as image:
+        _check_pixel_range(image, path)
         turn = _turn(image, path, size)
         stored_size = size[::-1] if turn else size
         if extent := _draft(image, stored_size):
@@ -46,15 +52,20 @@ def read_rgba(path: Path, size: Size) -> np.ndarray:
 
 
 def read_mask(path: Path, size: Size) -> np.ndarray:
-    """bool [height, width]: False where any part of the pixel is black or transparent in the file."""
+    """bool [height, width]: True for the pixels to use.
+
+    False where any part of the pixel is black or transparent in the file, or in a `dynamic_mask_NAME.png` is neither.
+    """
     with opened(path) as image:
         turn = _turn(image, path, size)
-        if image.mode.startswith("I"):
-            keep = np.asarray(image) > 0
+        if image.mode.startswith(("I", "F")):
+            marked = np.asarray(image) > 0
         else:
             rgba = _as_rgba(image)
-            black = 127 if image.format == "JPEG" else 0  # JPEG rings around edges
-            keep = (rgba[..., :3].max(axis=-1) > black) & (rgba[..., 3] > 0)
+            level = rgba[..., :3].max(axis=-1)
+            black = max(int(level.max()) - 1, 0) // 2 if image.format == "JPEG" else 0  # JPEG rings around edges
+            marked = (level > black) & (rgba[..., 3] > 0)
+    keep = ~marked if is_dynamic_mask(path) else marked
     return cv2.resize(_turned(keep, turn).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
 
 
@@ -68,9 +79,37 @@ def opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         check_pixels(path, math.inf)
     except (OSError, SyntaxError, ValueError) as error:
+        is_unknown = isinstance(error, UnidentifiedImageError)
+        if is_unknown and _is_float_tiff(path):
+            raise _without_range(path, "floating-point") from None
+        cause = "it is damaged, or in another format" if is_unknown else error
         raise InputError(
-            f"{path}: cannot be read as an image ({error}). Copy it again, convert it to JPEG or PNG, or remove it."
+            f"{path}: cannot be read as an image ({cause}). Copy it again, convert it to JPEG or PNG, or remove it."
         ) from None
+
+
+def _check_pixel_range(image: Image.Image, path: Path) -> None:
+    if image.mode == "F":
+        raise _without_range(path, "floating-point")
+    if image.mode == "I" and image.format == "TIFF":
+        raise _without_range(path, "signed or 32-bit")
+
+
+def _without_range(path: Path, kind: str) -> InputError:
+    return InputError(
+        f"{path}: is a TIFF of {kind} values, which states neither its white nor its tone curve. "
+        "Export it as sRGB with 8 or 16 bits, unsigned."
+    )
+
+
+def _is_float_tiff(path: Path) -> bool:
+    """Pillow opens none that has colours, but it can read their tags."""
+    with path.open("rb") as file, suppress(SyntaxError, struct.error):
+        tags = TiffImagePlugin.ImageFileDirectory_v2(file.read(8))
+        file.seek(tags.next)
+        tags.load(file)
+        return _TIFF_FLOAT in tags.get(ExifTags.Base.SampleFormat, ())
+    return False
 
 
 def _resized(rgba: np.ndarray, size: Size) -> np.ndarray:

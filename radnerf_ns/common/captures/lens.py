@@ -21,10 +21,16 @@ PROJECTIONS: dict[str, Projection] = {
     **dict.fromkeys(
         ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV", "FOV"), "perspective"
     ),
+    **dict.fromkeys(("SIMPLE_DIVISION", "DIVISION"), "perspective"),
+    **dict.fromkeys(("SIMPLE_FISHEYE", "FISHEYE"), "fisheye"),
     **dict.fromkeys(("SIMPLE_RADIAL_FISHEYE", "RADIAL_FISHEYE", "OPENCV_FISHEYE", "THIN_PRISM_FISHEYE"), "fisheye"),
     "EQUIRECTANGULAR": "equirectangular",
 }
 """By the model names of COLMAP and nerfstudio."""
+_MAX_FRACTIONAL_FOCAL = 10
+"""In widths: a field of 6 degrees. In pixels it would be nearly 180."""
+_MAX_SKEW = 0.005
+"""Of the focal length. It moves the edge of a full HD image by under 3 pixels."""
 
 
 class LensError(ValueError):
@@ -55,6 +61,39 @@ class Lens:
         return replace(self, size=size, fx=fx, fy=fy, cx=cx, cy=cy)
 
 
+def panorama(size: Size) -> Lens:
+    """The whole sphere, with the camera's axis at the image's centre."""
+    return Lens(size, size[0] / 2, size[1], size[0] / 2, size[1] / 2, projection="equirectangular")
+
+
+def in_pixels(lens: Lens) -> Lens:
+    """The same lens, unless its principal point, and perhaps its focal lengths, are fractions of the image."""
+    if not _is_fractional(lens.size, lens.cx, lens.cy):
+        return lens
+    width, height = lens.size
+    lens = replace(lens, cx=lens.cx * width, cy=lens.cy * height)
+    if max(lens.fx, lens.fy) >= _MAX_FRACTIONAL_FOCAL:
+        return lens
+    # Some divide fy by the height and some by the width. Pixels are nearly square.
+    fy = min(lens.fy * height, lens.fy * width, key=lambda fy: abs(math.log(fy / (lens.fx * width))))
+    return replace(lens, fx=lens.fx * width, fy=fy)
+
+
+def _is_fractional(size: Size, cx: float, cy: float) -> bool:
+    return 0 < cx <= 1 and 0 < cy <= 1 and min(size) > _MAX_FRACTIONAL_FOCAL
+
+
+def intrinsics_of_matrix(numbers: np.ndarray) -> tuple[float, float, float, float]:
+    """fx, fy, cx and cy from the 9 or 16 numbers of a camera matrix, by rows or by columns."""
+    if numbers.size not in (9, 16):
+        raise ValueError(f"a camera matrix has 9 or 16 numbers, not {numbers.size}")
+    matrix = numbers.reshape(math.isqrt(numbers.size), -1)[:3, :3]
+    (fx, skew, cx), (_, fy, cy), _ = (matrix if matrix[:2, 2].any() else matrix.T).tolist()
+    if abs(skew) > _MAX_SKEW * abs(fx):
+        raise LensError(f"the camera matrix has a skew of {skew:g}, which is not supported. Calibrate without skew.")
+    return fx, fy, cx, cy
+
+
 def resized_intrinsics(focal: Any, centre: Any, side: Any, new_side: Any) -> tuple[Any, Any]:
     """The focal length and principal point that keep the rays. Numbers for one axis, or arrays for many.
 
@@ -72,8 +111,9 @@ def reduced_sides(sides: np.ndarray, downscale: np.ndarray | float) -> np.ndarra
 def unsupported_model(model: str) -> LensError:
     """The refusal of a camera model."""
     return LensError(
-        f"nerfstudio's cameras cannot represent the camera model {model}. "
-        "Undistort the images (`colmap image_undistorter`), or calibrate with OPENCV or OPENCV_FISHEYE."
+        f"the camera model {model} is not supported: radnerf-ns has perspective and fisheye lenses with four radial "
+        "and two tangential terms at most, and whole panoramas. Undistort the images (`colmap image_undistorter`), or "
+        "calibrate with OPENCV or OPENCV_FISHEYE."
     )
 
 
@@ -97,8 +137,10 @@ def calibrated_size(image: Size, cx: float, cy: float, usual: tuple[Size, ...] =
     """The size that a calibration which states none was made for: one with the principal point near its centre.
 
     The candidates are the image's own size, the `usual` sizes of the sensor, and the image's reduced or enlarged by a
-    whole factor.
+    whole factor. Fractions of the image suit any size.
     """
+    if _is_fractional(image, cx, cy):
+        return image
 
     def offset(size: Size) -> float:
         return max(abs(cx / size[0] - 0.5), abs(cy / size[1] - 0.5))

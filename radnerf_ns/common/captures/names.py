@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm")
+DYNAMIC_MASK_PREFIX = "dynamic_mask_"
+"""instant-ngp's masks lie among the photographs, and are white where pixels are to be left out."""
 
 Key = tuple[str | int, ...]
 
@@ -21,6 +23,10 @@ def natural_key(name: str) -> Key:
 def image_key(name: str) -> Key:
     """The natural key of a name without its image extension."""
     return natural_key(name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name)
+
+
+def is_dynamic_mask(path: Path) -> bool:
+    return path.name.lower().startswith(DYNAMIC_MASK_PREFIX)
 
 
 def as_path(listed: str) -> PurePosixPath:

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from radnerf_ns.common.captures.files import parsing
+from radnerf_ns.common.captures.files import DamagedFileError, parsing, passed_over
 from radnerf_ns.common.captures.images import checked_size
-from radnerf_ns.common.captures.layouts import LAYOUTS
-from radnerf_ns.common.captures.lens import Lens
+from radnerf_ns.common.captures.layouts import LAYOUTS, capture_folder
+from radnerf_ns.common.captures.lens import Lens, Size, in_pixels
 from radnerf_ns.common.captures.limits import check_view_count
+from radnerf_ns.common.captures.masks import unlisted_masks
 from radnerf_ns.common.captures.names import a_few, image_names, natural_key
 from radnerf_ns.common.captures.poses import with_unit_axes
 from radnerf_ns.common.captures.records import Capture, Frame, Listing, Skipped, View, names_by_reason
 from radnerf_ns.common.captures.split import DEFAULT_TEST_EVERY, every_nth
+from radnerf_ns.common.captures.unposed import photographs_without_pose
 from radnerf_ns.common.errors import InputError
 
 MIN_VIEWS = 2
@@ -25,7 +27,8 @@ class NoCaptureError(InputError):
 
 def read_capture(path: Path | str) -> Capture:
     """Reads the cameras of a capture, given its folder or its file of poses. Of the images it reads only headers."""
-    layout, listing = _recognise(Path(path).expanduser().resolve())
+    path = Path(path).expanduser().resolve()
+    layout, listing = _recognise(path)
     check_view_count(listing.source, len(listing.frames))
     frames, skipped = _usable(listing)
     notes = (*_summarise(skipped), *listing.notes)
@@ -35,33 +38,52 @@ def read_capture(path: Path | str) -> Capture:
             f"{MIN_VIEWS} are needed. Put the images in the capture's folder, or make poses for more photographs with "
             "`ns-process-data`." + "".join(f"\n{note}" for note in notes)
         )
-    views = list(map(_view, frames.values(), frames, image_names(list(frames))))
-    views.sort(key=lambda view: (natural_key(view.name), view.name))
+    unmasked = [image for image, frame in frames.items() if not frame.mask]
+    masks, mask_notes = unlisted_masks(unmasked, capture_folder(path), listing.source)
+    views, lens_notes = _views(frames, masks)
     _check_parallax(views, listing.source)
-    return Capture(
+    capture = Capture(
         layout,
         listing.source,
         _with_default_split(views),
         skipped,
-        notes,
+        (*notes, *mask_notes, *lens_notes),
         listing.depth_bounds,
         listing.legend,
         listing.points,
     )
+    if unposed := photographs_without_pose(capture):
+        line = f"{len(unposed)} of {len(unposed) + len(views)} photographs have no pose ({a_few(unposed)})"
+        return replace(capture, notes=(*capture.notes, line))
+    return capture
 
 
 def _recognise(path: Path) -> tuple[str, Listing]:
-    """The first layout whose poses and images are there, else the first whose poses are."""
+    """The first layout whose poses are whole and whose images are there, else the first whose poses are there.
+
+    Only damaged files are passed over. Whole ones that ask for what cannot be done, such as an absent mask or an
+    unsupported lens, stop the search: another layout would train without that.
+    """
     if not path.exists():
         raise InputError(f"{path}: no such folder or file. Pass the capture's folder with --data.")
+    damage: dict[str, DamagedFileError] = {}
     without_images = []
     for name, read in LAYOUTS.items():
-        with parsing(path, f"a capture in the {name} layout"):
-            listing = read(path)
+        try:
+            with parsing(path, f"a capture in the {name} layout"):
+                listing = read(path)
+        except DamagedFileError as error:
+            damage[name] = error
+            continue
+        except InputError as error:
+            raise next(iter(damage.values()), error) from None
         if listing is not None:
             if any(frame.image for frame in listing.frames):
-                return name, listing
+                notes = [passed_over(f"{other} and read {name}", error) for other, error in damage.items()]
+                return name, replace(listing, notes=(*notes, *listing.notes))
             without_images.append((name, listing))
+    if damage:
+        raise next(iter(damage.values()))
     if without_images:
         return without_images[0]
     raise NoCaptureError(
@@ -93,15 +115,30 @@ def _summarise(skipped: tuple[Skipped, ...]) -> list[str]:
     return [f"Skipped frames: {'; '.join(groups)}"] if groups else []
 
 
-def _view(frame: Frame, image: Path, name: str) -> View:
+def _views(frames: dict[Path, Frame], masks: dict[Path, Path]) -> tuple[list[View], list[str]]:
+    """In natural name order, and a note if any had its intrinsics as fractions."""
+    views, scaled = [], []
+    for (image, frame), name in zip(frames.items(), image_names(list(frames)), strict=True):
+        stated, size = _lens_and_size(frame, image)
+        lens = in_pixels(stated).resized(size)
+        if in_pixels(stated) != stated:
+            scaled.append(lens)
+        if mask := frame.mask or masks.get(image):
+            checked_size(mask, size, is_mask=True)
+        views.append(View(name, image, frame.c2w, lens, mask, frame.role, frame.depth, frame.labels))
+    notes = [
+        f"The intrinsics of {len(scaled)} views are fractions of the image, and were scaled to pixels: focal length "
+        f"{lens.fx:.5g} {lens.fy:.5g}, principal point {lens.cx:.5g} {lens.cy:.5g}."
+        for lens in scaled[:1]
+    ]
+    return sorted(views, key=lambda view: (natural_key(view.name), view.name)), notes
+
+
+def _lens_and_size(frame: Frame, image: Path) -> tuple[Lens, Size]:
     if isinstance(frame.lens, Lens):
-        lens, size = frame.lens, checked_size(image, frame.lens.size)
-    else:
-        size = checked_size(image)
-        lens = frame.lens(size)
-    if frame.mask:
-        checked_size(frame.mask, size)
-    return View(name, image, frame.c2w, lens.resized(size), frame.mask, frame.role, frame.depth, frame.labels)
+        return frame.lens, checked_size(image, frame.lens.size)
+    size = checked_size(image)
+    return frame.lens(size), size
 
 
 def _check_parallax(views: list[View], source: Path) -> None:

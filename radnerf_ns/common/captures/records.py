@@ -32,7 +32,7 @@ class Frame:
     lens: Lens | Callable[[Size], Lens]
     """The calibration. Where the files do not state its size, a function of the image's size."""
     mask: Path | None = None
-    """An image that is black where pixels are to be left out."""
+    """An image that tells `images.read_mask` which pixels to leave out."""
     role: Role = "train"
     """Its part in the data set's own split. Without a test frame there is no such split."""
     depth: Path | None = None
@@ -71,7 +71,7 @@ class View:
     lens: Lens
     """At the size of the image."""
     mask: Path | None
-    """An image that is black where pixels are to be left out."""
+    """An image that tells `images.read_mask` which pixels to leave out."""
     role: Role
     """Its part in the default split."""
     depth: Path | None = None

@@ -16,11 +16,18 @@ from radnerf_ns.common.captures.layouts import (
     nsvf,
     realestate,
     scannet,
+    seven_scenes,
     spaces,
     transforms,
 )
+from radnerf_ns.common.captures.layouts.colmap_folders import capture_around
 from radnerf_ns.common.captures.records import Listing
 from radnerf_ns.common.errors import InputError
+
+
+def capture_folder(path: Path) -> Path:
+    """The folder that holds the images of the capture that the user names by `path`."""
+    return realestate.frames_folder(path) or capture_around(path if path.is_dir() else path.parent)
 
 
 def _is_capture(path: Path) -> bool:
@@ -41,6 +48,7 @@ LAYOUTS: dict[str, Callable[[Path], Listing | None]] = {
     "NSVF": nsvf.read,
     "NeRF++": partial(nerfpp.read, is_capture=_is_capture),
     "ScanNet": scannet.read,
+    "7-Scenes": seven_scenes.read,
     "Spaces": spaces.read,
     "RealEstate10K": realestate.read,
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radnerf_ns.common.captures.files import list_files, parsing, visible
+from radnerf_ns.common.captures.files import list_photographs, parsing, read_array, visible
 from radnerf_ns.common.captures.lens import Lens
 from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.locate import holds_photographs, split_reduction
@@ -19,7 +19,7 @@ def read(path: Path) -> Listing | None:
     if not source.is_file():
         return None
     with parsing(source, "an array with 17 columns"):
-        table = np.load(source, mmap_mode="r")
+        table = read_array(source)
         if table.shape[1:] != (17,):
             raise ValueError(f"its shape is {table.shape}")
         check_view_count(source, len(table))
@@ -43,7 +43,7 @@ def _images(source: Path, count: int) -> list[Path]:
     """The files of `images` or `images_N`, or failing those of the one other folder with an image for each row."""
     folders = sorted(visible(source.parent), key=lambda folder: split_reduction(folder.name)[1])
     usual = [folder for folder in folders if split_reduction(folder.name)[0].lower() == "images"]
-    contents = {folder: images for folder in usual or folders if (images := list_files(folder))}
+    contents = {folder: images for folder in usual or folders if (images := list_photographs(folder))}
     complete = [
         images for folder, images in contents.items() if len(images) == count and holds_photographs(folder.name)
     ]

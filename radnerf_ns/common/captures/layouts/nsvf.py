@@ -1,11 +1,12 @@
 """NSVF, which also holds masked Tanks and Temples and Google Scanned Objects: `rgb`, `pose` and intrinsics."""
 
+import math
 import re
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from radnerf_ns.common.captures.files import first_existing, list_files, parsing
+from radnerf_ns.common.captures.files import first_existing, list_photographs, parsing
 from radnerf_ns.common.captures.layouts.matrix_files import companions, pose_files, read_c2w, read_lens, read_numbers
 from radnerf_ns.common.captures.lens import Lens, Size, calibrated_size
 from radnerf_ns.common.captures.locate import locate_images
@@ -41,7 +42,7 @@ def read_folders(root: Path) -> Listing | None:
 def _images(root: Path, poses: list[Path]) -> tuple[list[Path | None], tuple[str, ...]]:
     """By name. The authors' loaders go by order, so there are copies whose names differ."""
     images = locate_images(root, [f"rgb/{pose.stem}" for pose in poses])
-    if any(images) or len(others := list_files(root / "rgb")) != len(poses):
+    if any(images) or len(others := list_photographs(root / "rgb")) != len(poses):
         return images, ()
     others.sort(key=lambda image: natural_key(image.name))
     return [*others], (f"No pose in {root.name}/pose has an image's name, so they go with the images by order.",)
@@ -50,12 +51,17 @@ def _images(root: Path, poses: list[Path]) -> tuple[list[Path | None], tuple[str
 def _shared_lens(file: Path, image: Size) -> Lens:
     """From a camera matrix, which starts `f 0 cx`, or from a line `f cx cy` or `f` and whatever follows it."""
     with parsing(file, "a camera matrix, or a line that starts with the focal length"):
-        focal, *rest = read_numbers(file).tolist()
-        cx, cy = rest[:2] or (0, 0)
-        if abs(cx) < 1 <= abs(cy):
+        numbers = read_numbers(file).tolist()
+        if len(numbers) == 2:
+            raise ValueError("it has 2 numbers, and must start with f, or with f cx cy")
+        focal, cx, cy = [*numbers, 0, 0][:3]
+        is_by_columns = len(numbers) in (9, 16) and cx == cy == 0 and numbers[math.isqrt(len(numbers)) + 1] > 0
+        if abs(cx) < 0.01 * abs(cy) or is_by_columns:
             return read_lens(file, image)
-        width, height = calibrated_size(image, cx, cy) if cx else image
-        return Lens((width, height), focal, focal, width / 2, height / 2)
+        if not cx:
+            return Lens(image, focal, focal, image[0] / 2, image[1] / 2)
+        states_size = numbers[3:][-2:] == [image[1], image[0]]  # the last line is the height and the width
+        return Lens(image if states_size else calibrated_size(image, cx, cy), focal, focal, cx, cy)
 
 
 def _with_prefix_split(frames: list[Frame]) -> list[Frame]:

@@ -13,6 +13,7 @@ from radnerf_ns.common.captures.limits import check_view_count
 from radnerf_ns.common.captures.locate import locate_images
 from radnerf_ns.common.captures.poses import opengl_from_opencv
 from radnerf_ns.common.captures.records import Frame, Listing
+from radnerf_ns.common.captures.values import as_object, number, numbers
 
 SPACES_FILE = "models.json"
 
@@ -26,7 +27,7 @@ def read(path: Path) -> Listing | None:
         rigs = read_json(source)
         if not isinstance(rigs, list) or not all(isinstance(rig, list) for rig in rigs):
             return None  # many programs have a models.json
-        views = [view for rig in rigs for view in rig]
+        views = [as_object(view, "a list of views") for rig in rigs for view in rig]
         check_view_count(source, len(views))
         listed = [str(view["relative_path"]) for view in views]
     images = locate_images(source.parent, listed)
@@ -35,8 +36,9 @@ def read(path: Path) -> Listing | None:
 
 def _frame(source: Path, listed: str, image: Path | None, view: Mapping[str, Any]) -> Frame:
     with parsing(f"{source}, view {listed}", "a camera"):
-        w2c_axis_angle, position = (np.array(view[key], np.float64).reshape(3) for key in ("orientation", "position"))
+        w2c_axis_angle, position = (numbers(view[key], key, (3,)).ravel() for key in ("orientation", "position"))
         c2w = opengl_from_opencv(np.column_stack([cv2.Rodrigues(-w2c_axis_angle)[0], position]))
-        size = round(float(view["width"])), round(float(view["height"]))
-        focal, (cx, cy) = float(view["focal_length"]), map(float, view["principal_point"])
-        return Frame(listed, image, c2w, Lens(size, focal, focal * float(view["pixel_aspect_ratio"]), cx, cy))
+        size = round(number(view["width"], "width")), round(number(view["height"], "height"))
+        focal, aspect = (number(view[key], key) for key in ("focal_length", "pixel_aspect_ratio"))
+        cx, cy = numbers(view["principal_point"], "principal_point", (2,)).ravel().tolist()
+        return Frame(listed, image, c2w, Lens(size, focal, focal * aspect, cx, cy))

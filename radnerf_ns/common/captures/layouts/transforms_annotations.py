@@ -4,19 +4,18 @@ Most runs use neither, so a fault in them leaves them out, with a note, and stop
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from radnerf_ns.common.captures.annotations import LABEL_COUNT, Legend
 from radnerf_ns.common.captures.files import parsing
+from radnerf_ns.common.captures.layouts.transforms_lens import Entry
 from radnerf_ns.common.captures.locate import locate_images
 from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.captures.records import Listing
+from radnerf_ns.common.captures.values import number, whole_number
 from radnerf_ns.common.errors import InputError
-
-Entry = Mapping[str, Any]
-"""A frame's keys, over those at the top of its file."""
 
 
 def with_annotations(listing: Listing, entries: Sequence[Entry]) -> Listing:
@@ -55,7 +54,7 @@ def _with_files(
 def _with_depth_unit(legend: Legend, entry: Entry) -> Legend:
     if (unit := entry.get("depth_unit_scale_factor", entry.get("integer_depth_scale"))) is None:
         return legend
-    if not 0 < float(unit) < math.inf:
+    if not 0 < number(unit, "depth_unit_scale_factor") < math.inf:
         raise ValueError(f"depth_unit_scale_factor is {unit}, and must be positive")
     return replace(legend, depth_unit=float(unit))
 
@@ -65,7 +64,9 @@ def _with_classes(legend: Legend, entry: Entry) -> Legend:
     if isinstance(classes, dict):  # names by label, or labels by name
         by_label = all(key.removeprefix("-").isdigit() for key in classes)
         names = (
-            {int(key): name for key, name in classes.items()} if by_label else {int(v): k for k, v in classes.items()}
+            {int(key): name for key, name in classes.items()}
+            if by_label
+            else {whole_number(v, "classes"): k for k, v in classes.items()}
         )
         if (count := max(names, default=-1) + 1) > LABEL_COUNT:
             raise ValueError(f"classes has the label {count - 1}, and the greatest is {LABEL_COUNT - 1}")
@@ -75,4 +76,4 @@ def _with_classes(legend: Legend, entry: Entry) -> Legend:
     if isinstance(ignore, dict | list):
         raise ValueError("ignore_label must be one number")
     classes = tuple("" if name is None else str(name) for name in classes)
-    return replace(legend, classes=classes, ignore=None if ignore is None else int(ignore))
+    return replace(legend, classes=classes, ignore=None if ignore is None else whole_number(ignore, "ignore_label"))
