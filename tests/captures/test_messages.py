@@ -51,6 +51,7 @@ IMAGES = (write_colmap_text, "sparse/0/images.txt")
         (*CAMERAS, b"# list\n7 PINHOLE 48 32 40 24 16", "line 2: PINHOLE has 4 parameters, not 3"),
         (*CAMERAS, b"7 PINHOLE 48.5 32 40 40 24 16", 'line 1: "48.5" is not a whole number'),
         (*CAMERAS, b"7 PINHOLE", "line 1: it must have an id"),
+        (*IMAGES, b"", "it is empty"),
         (*IMAGES, b"\n1 1 0 0 0 0 O 0 7 0000.png", 'line 2: "O" is not a number'),
         (write_nsvf, "intrinsics.txt", b"f=40", 'line 1: "f=40" is not a number'),
         (write_realestate, "cameras/0a1b.txt", b"url\n\n0000 1 2", "line 3: it has 3 numbers"),

@@ -33,7 +33,7 @@ def unlisted_masks(images: Sequence[Path], home: Path, poses: Path) -> tuple[dic
     own = {image: mask for image, mask in in_folders.items() if claims[mask] == 1}
     notes = []
     if own:
-        folders = a_few(sorted({os.path.relpath(mask.parent, home) for mask in own.values()}))
+        folders = a_few(sorted({os.path.relpath(mask.parent, home) + os.sep for mask in own.values()}))
         notes.append(f"{len(own)} views have masks in {folders}. Their black pixels are left out.")
     if shared := [mask.name for mask, count in claims.items() if count > 1]:
         notes.append(

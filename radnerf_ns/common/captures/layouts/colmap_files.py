@@ -130,6 +130,8 @@ def _images_from_text(path: Path) -> list[ImageRecord]:
             with on_line(line_number):
                 records.append(_image_from_line(line))
         check_view_count(path, max(stated, len(records)))
+    if not line_number:
+        raise ValueError("it is empty")
     if len(records) < stated:
         raise ValueError(f"line {line_number}: it ends after {len(records)} images, and its header counts {stated}")
     return records
