@@ -27,7 +27,7 @@ demo: .venv/installed
 	$(BIN)/ns-train nerf-finetune --data $(SCENE) $(INTO_DEMO) --max-num-iterations 0
 	$(BIN)/radnerf report $(RUNS)/rad-nerf/run $(RUNS)/nerf-pretrain-small/run $(RUNS)/nerf-finetune/run --output $(DEMO)/report.html
 	@echo "Neither GNT was trained on that scene. The second has the packaged weights. To look around:"
-	@echo "  $(BIN)/ns-viewer --load-config $(RUNS)/rad-nerf/run/config.yml --viewer.websocket-host 127.0.0.1"
+	@echo "  $(BIN)/ns-viewer --load-config $(RUNS)/rad-nerf/run/config.yml"
 
 gpu-checklist: .venv/installed
 	$(BIN)/python -m benchmarks.gpu $(CAPTURES)

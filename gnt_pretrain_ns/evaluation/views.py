@@ -11,9 +11,20 @@ from torch import Tensor
 from gnt_pretrain_ns.corpus.corpus import Entry
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.datamanager import CorpusDataManager
+from gnt_pretrain_ns.geometry.cameras import pixel_centres
 from gnt_pretrain_ns.model import GntModel
+from gnt_pretrain_ns.tasks import Task
 from radnerf_ns.common.captures.names import image_names
-from radnerf_ns.common.metrics.evaluation import Evaluator, HeldOutView, Pictures, Scores
+from radnerf_ns.common.metrics.evaluation import GLANCE_VIEWS, Evaluator, HeldOutView, Lattice, Pictures, Scores
+
+# What a CPU does in about a second.
+_RAY_WORK = 2**28
+"""Of rays x samples x sources x width x blocks."""
+_ENCODER_WORK = 2**32
+"""Of pixels x sources x the square of the encoder's width."""
+_MOST_RAYS = 2**16
+"""Enough that a cost volume has all its nodes, as it does for the whole picture."""
+_GPU_SPEED_UP = 32
 
 
 @dataclass
@@ -23,6 +34,7 @@ class _SceneView(HeldOutView):
     scene: str
     number: int
     name: str
+    is_reduced: bool
 
     def photograph(self) -> dict[str, Tensor]:
         pixels = torch.from_numpy(self.sized_scene.read(self.number))
@@ -35,13 +47,30 @@ class _SceneView(HeldOutView):
         """The picture shows the truth beside the prediction."""
         if (task := self.model.task) is None:
             return None, {}
-        predicted, scene = outputs[task.name][..., 0].cpu(), self.sized_scene
-        if task.paths(scene)[self.number] is None:
+        predicted, truth = outputs[task.name][..., 0].cpu(), self._truth()
+        if truth is None:
             return None, {task.name: task.picture(predicted, predicted)}
-        truth = torch.from_numpy(task.read(scene, self.number))
+        picture = task.picture(torch.cat([truth, predicted], 1), predicted)
+        return self._tally(task, predicted, truth, mask), {task.name: picture}
+
+    def sample(self, lattice: Lattice, mask: Tensor) -> tuple[Tensor, np.ndarray | None]:
+        scene, task = self.sized_scene, self.model.task
+        camera = self.model.network.conventions.calibrated(scene.cameras[[self.number]])
+        width, height = camera.size(0)
+        pixels = pixel_centres(width, height).reshape(height, width, 2)[lattice].reshape(-1, 2)
+        outputs = self.model.renderer.render(scene, camera.positions, camera.directions(pixels)[0], camera.rotations[0])
+        rgb, truth = outputs["rgb"].view(*mask.shape, 3), self._truth()
+        if task is None or truth is None:
+            return rgb, None
+        return rgb, self._tally(task, outputs[task.name].view(mask.shape).cpu(), truth[lattice], mask)
+
+    def _truth(self) -> Tensor | None:
+        task, scene = self.model.task, self.sized_scene
+        return torch.from_numpy(task.read(scene, self.number)) if task and task.paths(scene)[self.number] else None
+
+    def _tally(self, task: Task, predicted: Tensor, truth: Tensor, mask: Tensor | None) -> np.ndarray | None:
         known = truth.isfinite() & (True if mask is None else mask)
-        tally = task.tally(predicted[known].numpy(), truth[known].numpy(), scene) if known.any() else None
-        return tally, {task.name: task.picture(torch.cat([truth, predicted], 1), predicted)}
+        return task.tally(predicted[known].numpy(), truth[known].numpy(), self.sized_scene) if known.any() else None
 
 
 class CorpusEvaluator(Evaluator):
@@ -52,19 +81,36 @@ class CorpusEvaluator(Evaluator):
     def views(self) -> tuple[Iterator[HeldOutView], int]:
         data, entries = self._manager, self._manager.corpus.scored
         count = sum(len(data.corpus.scene(entry).test) for entry in entries)
-        return chain.from_iterable(self._views_of(entry, data.scene(entry)) for entry in entries), count
+        return chain.from_iterable(map(self._views_of, entries)), count
 
     def validation_views(self) -> list[HeldOutView]:
-        """A few, always the same, from as many scenes as can be and at the size of training."""
-        data, pixels = self._manager, self.model.sizes.network.encoder_pixels
-        most = data.options.validation_views
-        entries = sorted(data.corpus.scored, key=lambda entry: entry.hash)[:most]
-        in_turn = zip_longest(*(self._views_of(entry, data.scene(entry).within(pixels)) for entry in entries))
-        return list(islice(filter(None, chain.from_iterable(in_turn)), most))
+        """At the size of training."""
+        return self._a_few(self._manager.options.validation_views, self.model.sizes.network.encoder_pixels)
+
+    def glance_views(self) -> tuple[list[HeldOutView], int]:
+        """Reduced only if the encoder would take too long."""
+        sizes, speed = self.model.sizes, _GPU_SPEED_UP if self.model.device.type == "cuda" else 1
+        network, counts = sizes.network, sizes.counts(training=False)
+        samples = counts.fine if network.matching else counts.coarse + counts.fine
+        rays = min(_RAY_WORK // (samples * sizes.num_sources * network.width * network.blocks), _MOST_RAYS)
+        pixels = _ENCODER_WORK // (sizes.num_sources * network.encoder_width**2)
+        return self._a_few(GLANCE_VIEWS, speed * pixels), speed * max(rays, 1)
 
     def pool(self, tallies: list[np.ndarray]) -> Scores:
         return self.model.task.scores(tallies)
 
-    def _views_of(self, entry: Entry, scene: Scene) -> list[HeldOutView]:
-        names = image_names(scene.images)
-        return [_SceneView(self.model, scene, entry.name, view, names[view]) for view in scene.test.tolist()]
+    def _a_few(self, most: int, pixels: int) -> list[HeldOutView]:
+        """Always the same, and from as many scenes as can be."""
+        entries = sorted(self._manager.corpus.scored, key=lambda entry: entry.hash)[:most]
+        in_turn = zip_longest(*(self._views_of(entry, pixels) for entry in entries))
+        return list(islice(filter(None, chain.from_iterable(in_turn)), most))
+
+    def _views_of(self, entry: Entry, pixels: int | None = None) -> list[HeldOutView]:
+        """With larger images reduced to about this many pixels."""
+        whole = self._manager.scene(entry)
+        scene, names = whole.within(pixels) if pixels else whole, image_names(whole.images)
+        is_reduced = (scene.cameras.sizes != whole.cameras.sizes).any(-1).tolist()
+        return [
+            _SceneView(self.model, scene, entry.name, view, names[view], is_reduced[view])
+            for view in scene.test.tolist()
+        ]

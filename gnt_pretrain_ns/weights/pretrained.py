@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.weights.authors import from_authors
-from radnerf_ns.common.checkpoints.files import checkpoints_in
+from radnerf_ns.common.checkpoints.files import checkpoints_in, write_whole
 from radnerf_ns.common.checkpoints.migration import FORMAT_VERSION, migrate
 from radnerf_ns.common.errors import InputError
 
@@ -75,7 +75,7 @@ def save_pretrained(pretrained: Pretrained, file: Path) -> None:
     }
     parts = {"network": pretrained.weights, "head": pretrained.head}
     weights = {f"{part}.{name}": value.contiguous() for part, state in parts.items() for name, value in state.items()}
-    save_file(weights, file, {"radnerf-ns": json.dumps(description)})
+    write_whole(file, lambda partial: partial.write_bytes(save(weights, {"radnerf-ns": json.dumps(description)})))
 
 
 def _weights_file(path: Path) -> Path:

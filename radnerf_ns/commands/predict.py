@@ -11,11 +11,12 @@ from gnt_pretrain_ns.pipeline import GntPipeline
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns.common.captures.annotations import resize_nearest
 from radnerf_ns.common.captures.names import image_names
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, check_writable, writing
 from radnerf_ns.common.runs.opening import open_run
 
 
 def predict(run: Path, out: Path) -> None:
+    check_writable(out)
     pipeline = open_run(run)[1]
     if not isinstance(pipeline, GntPipeline):
         raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
@@ -30,15 +31,17 @@ def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
         raise InputError("This run has only learned colour. Train one with nerf-finetune --task semantic or depth.")
     if out.is_file() or any(out.glob("*")):
         raise InputError(f"{out} already holds files, which could be overwritten. Choose a new folder.")
-    out.mkdir(parents=True, exist_ok=True)
-    if isinstance(task, Semantic):
-        (out / "classes.json").write_text(json.dumps(task.classes))
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if isinstance(task, Semantic):
+            (out / "classes.json").write_text(json.dumps(task.classes))
     for entry, folder in _folders(data, out):
         stored, scene = data.corpus.scene(entry), data.scene(entry)
         for view, stem in enumerate(_stems(stored.images)):
             predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
-            (folder / stem).parent.mkdir(parents=True, exist_ok=True)
-            task.write(resize_nearest(predicted, stored.cameras.size(view)), scene, folder / stem)
+            with writing(folder / stem):
+                (folder / stem).parent.mkdir(parents=True, exist_ok=True)
+                task.write(resize_nearest(predicted, stored.cameras.size(view)), scene, folder / stem)
             yield folder / stem
 
 

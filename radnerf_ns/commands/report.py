@@ -13,12 +13,15 @@ from rich.table import Table
 from rich.text import Text
 from torch import Tensor
 
-from radnerf_ns.common.checkpoints.files import read_checkpoint
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.checkpoints.files import write_whole
+from radnerf_ns.common.errors import InputError, check_writable, writing
+from radnerf_ns.common.metrics.lpips import WHICH_LPIPS
 from radnerf_ns.common.metrics.pictures import depth_picture, png_uri
-from radnerf_ns.common.runs.opening import config_file, open_run
+from radnerf_ns.common.runs.config_file import config_file
+from radnerf_ns.common.runs.opening import open_run
 
 _SCORES = ("psnr", "ssim", "lpips", "miou", "total_acc", "avg_acc", "abs_rel", "rmse")
+_HEADINGS = {"lpips": "lpips (VGG)"}
 _TITLE = "<title>radnerf report</title>"
 _STYLE = """body { font: 15px system-ui; margin: 2em } table { border-collapse: collapse; margin-bottom: 2em }
 th, td { padding: 4px 10px; border-bottom: 1px solid #ddd; text-align: left } td img { width: 240px }
@@ -42,20 +45,26 @@ def report(runs: list[Path], page: Path) -> None:
     """Scores each run as `ns-eval` does."""
     if not runs:
         raise InputError("Name one run or more.")
-    if not page.parent.is_dir() or page.is_dir() or (page.exists() and _TITLE.encode() not in page.read_bytes()[:200]):
-        raise InputError(f"{page}: give --output a new file in a folder that exists, or an earlier report.")
+    _check_page(page)
     summaries = [_summarise(file) for file in list(map(config_file, runs))]
     table = Table("run", *(columns := _columns([summary.cells for summary in summaries])))
     for summary in summaries:
         table.add_row(Text(summary.name, overflow="fold"), *(Text(summary.cells.get(name, "")) for name in columns))
     CONSOLE.print(table)
-    page.write_text(_page(summaries), encoding="utf-8")
+    write_whole(page.resolve(), lambda file: file.write_text(_page(summaries), encoding="utf-8"))
     CONSOLE.print(Text(f"Wrote {page}"), soft_wrap=True)
 
 
+def _check_page(page: Path) -> None:
+    with writing(page, remedy := "Choose another --output."):
+        is_taken = page.exists() and not (page.is_file() and _TITLE.encode() in page.read_bytes()[:200])
+        if is_taken or not page.parent.is_dir():
+            raise InputError(f"{page}: give --output a new file in a folder that exists, or an earlier report.")
+    check_writable(page.resolve().parent, remedy)
+
+
 def _summarise(file: Path) -> _Summary:
-    config, pipeline, checkpoint = open_run(file)
-    stored = read_checkpoint(checkpoint)
+    config, pipeline, stored = open_run(file)
     cells = {
         "steps": f"{stored['step'] + 1:,}",
         "seconds": f"{pipeline.seconds_trained:.0f}",
@@ -67,9 +76,11 @@ def _summarise(file: Path) -> _Summary:
         loader = pipeline.datamanager.fixed_indices_eval_dataloader
         camera, batch = loader.get_camera(loader.image_indices[len(loader) // 2])
         pictures = _pictures(pipeline.model.get_outputs_for_camera(camera), batch["image"])
+    for name in filter(scores.__contains__, _SCORES):
+        cells[_HEADINGS.get(name, name)] = f"{scores[name]:.{2 if name == 'psnr' else 3}f}"
     return _Summary(
         name=f"{config.experiment_name}/{config.method_name}/{config.timestamp}",
-        cells=cells | {name: f"{scores[name]:.{2 if name == 'psnr' else 3}f}" for name in _SCORES if name in scores},
+        cells=cells,
         classes={name[4:]: f"{value:.3f}" for name, value in scores.items() if name.startswith("iou/")},
         history=np.array(stored["history"]).reshape(-1, 2),
         pictures=pictures,
@@ -131,6 +142,8 @@ def _page(summaries: list[_Summary]) -> str:
         _table(summaries, [getattr(summary, part) for summary in summaries])
         for part in ("cells", "classes", "pictures")
     )
+    if any(_HEADINGS["lpips"] in summary.cells for summary in summaries):
+        scores += f"<p>{escape(WHICH_LPIPS)}</p>"
     return (
         f'<!doctype html><meta charset="utf-8">{_TITLE}<style>{_STYLE}</style>'
         f"<h2>Test views</h2>{scores}{'<h2>IoU by class</h2>' * bool(classes)}{classes}"

@@ -1,8 +1,14 @@
 """The error that users can mend themselves."""
 
-from collections.abc import Mapping
+import errno
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from operator import attrgetter
+from pathlib import Path
+from tempfile import TemporaryFile
+
+_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class InputError(SystemExit, Exception):
@@ -19,6 +25,31 @@ def check_ranges(pipeline: object, ranges: Mapping[str, tuple[float, float]]) ->
         value = attrgetter(name.replace("-", "_"))(pipeline)
         if value is not None and not least <= value <= most:
             raise InputError(f"--pipeline.{name} is {value}. Give a value from {least:g} to {most:.8g}.")
+
+
+@contextmanager
+def writing(path: Path, remedy: str = "Choose another place.") -> Iterator[None]:
+    """Turns a write that fails inside the block into an `InputError` that names the path."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        # torch.save hides the system's error behind one of its own.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        words = "the disk is full" if cause.errno in _FULL else (cause.strerror or str(cause)).lower()
+        raise InputError(f"Cannot write {path}: {words}. {remedy}") from error
+
+
+def check_writable(path: Path, remedy: str = "Choose another place.") -> None:
+    """Refuses a file or folder that could not be written or made, before the work for it. Leaves nothing behind."""
+    with writing(path, remedy):
+        if path.is_file():
+            path.open("ab").close()
+            return
+        nearest = next(place for place in (path, *path.parents) if place.exists())
+        with TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\0")
 
 
 def note(text: str) -> None:

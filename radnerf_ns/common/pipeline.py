@@ -15,7 +15,7 @@ from radnerf_ns.common import ranks
 from radnerf_ns.common.checkpoints.migration import FORMAT_VERSION, migrate
 from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.metrics.evaluation import Evaluator, Pictures, Scores
+from radnerf_ns.common.metrics.evaluation import Evaluator, Glance, Pictures, Scores
 from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.request import TrainingRequest
 
@@ -89,6 +89,14 @@ class SteppingPipeline(VanillaPipeline):
     ) -> Scores:
         """The trainer gives a step, and gets the validation. `ns-eval` gives none."""
         return self.evaluator.score_all(output_path) if step is None else self.evaluator.validate()
+
+    def glance(self) -> Glance | None:
+        """A quick score of a few test views, in the mode that `ns-eval` renders in."""
+        self.eval()
+        try:
+            return self.evaluator.glance()
+        finally:
+            self.train()
 
     def get_extra_state(self) -> dict[str, Any]:
         # Stock commands hand a pipeline nothing but its state dict, so the version lives there.

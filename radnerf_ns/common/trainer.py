@@ -5,7 +5,8 @@ Stored configs name these classes. Their jobs are in `training/`.
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from time import sleep, time
+from pathlib import Path
+from time import monotonic, sleep, time
 from typing import Any, Literal
 
 import torch
@@ -17,14 +18,18 @@ from nerfstudio.utils.misc import step_check
 from nerfstudio.utils.rich_utils import CONSOLE
 
 from radnerf_ns.common import ranks
-from radnerf_ns.common.checkpoints.files import save_checkpoint
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.checkpoints.files import save_checkpoint, write_whole
+from radnerf_ns.common.errors import InputError, note, writing
 from radnerf_ns.common.pipeline import SteppingPipeline
 from radnerf_ns.common.training import progress
 from radnerf_ns.common.training.config import RunConfig
 from radnerf_ns.common.training.loop import Loop, Stretch
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.signals import deferred_signals
+from radnerf_ns.common.training.terminal import unfailing_output
+
+_SECONDS_PER_SAVE = 60.0
+"""Of wall time. With the step that is under way, a kill then costs two minutes at most."""
 
 
 @dataclass
@@ -53,6 +58,10 @@ class BudgetTrainer(Trainer):
         self, config: BudgetTrainerConfig, request: TrainingRequest, local_rank: int = 0, world_size: int = 1
     ) -> None:
         CONSOLE.quiet = CONSOLE.quiet or ranks.rank() > 0
+        self._folder = config.claim_folder(request.resumed) if ranks.rank() == 0 else None
+        self._saved_at = monotonic()
+        self._interim: Path | None = None
+        """The last checkpoint, if only the clock asked for it."""
         # Told of one process, nerfstudio leaves the model unwrapped: the pipelines average their own gradients.
         super().__init__(config, local_rank, world_size=1)
         self.request = request
@@ -67,10 +76,15 @@ class BudgetTrainer(Trainer):
 
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         self.config.pipeline = self.config.pipeline.asking_for(self.request)  # type: ignore[attr-defined]
-        super().setup(test_mode)
-        ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
-        if ranks.rank() == 0:
-            self.config.write()
+        try:
+            super().setup(test_mode)
+            ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
+            if ranks.rank() == 0:
+                self.config.write()
+        except BaseException:
+            if self._folder:
+                self._folder.abandon()
+            raise
 
     def setup_optimizers(self) -> Optimizers:
         """nerfstudio calls this as soon as the pipeline stands, so here the config becomes the resolved one."""
@@ -83,8 +97,6 @@ class BudgetTrainer(Trainer):
         )
         self.loop = Loop(self.pipeline, steps_per_log=self.config.logging.steps_per_log)
         CONSOLE.print(self.pipeline.describe_training())
-        if ranks.rank() == 0:
-            self.base_dir.mkdir(parents=True, exist_ok=True)
         optimizers = Optimizers({}, {})
         optimizers.optimizers = self.pipeline.optimizers
         return optimizers
@@ -99,19 +111,34 @@ class BudgetTrainer(Trainer):
             progress.print_plainly(f"Resuming from {resumed.path}")
 
     def train(self) -> None:
+        with unfailing_output():
+            self._warm_up()
+            with deferred_signals() as signals:
+                try:
+                    self._take_steps(lambda: bool(signals) or self.stop_training)
+                finally:
+                    if self._folder:
+                        self._folder.release()
+                self.training_state = "completed"
+                result = None if signals else self._result()
+                progress.print_ending(self.loop, self.pipeline.seconds_trained, result, self.base_dir)
+        if signals:
+            raise SystemExit(128 + signals[0])
+        self._serve_whoever_watches()
+
+    def _warm_up(self) -> None:
         outputs = self.pipeline.datamanager.train_dataparser_outputs
         if ranks.rank() == 0:
-            outputs.save_dataparser_transform(self.base_dir / "transforms.partial")
-            (self.base_dir / "transforms.partial").replace(self.base_dir / "dataparser_transforms.json")
+            write_whole(self.base_dir / "dataparser_transforms.json", outputs.save_dataparser_transform)
         self.pipeline.train()
         with self.train_lock, CONSOLE.status(progress.COMPILING):
             self.pipeline.warm_up()
         self._init_viewer_state()
-        with deferred_signals() as signals, progress.progress_bar(self.loop, self.pipeline.summary) as show:
 
-            def wants_stop() -> bool:
-                return bool(signals) or self.stop_training
-
+    def _take_steps(self, wants_stop: Callable[[], bool]) -> None:
+        """Until the budget is spent or a stop is wanted. Then saves."""
+        self._saved_at = monotonic()
+        with progress.progress_bar(self.loop, self.pipeline.summary) as show:
             while self.loop.progress < 1 and not self.loop.is_stopping:
                 if self.training_state == "paused" and not wants_stop():
                     sleep(0.01)
@@ -122,17 +149,17 @@ class BudgetTrainer(Trainer):
                 if ranks.rank() == 0:
                     self._do_what_is_due(stretch)
             self.save_checkpoint(self.step - 1)
-        self._finish(signals)
 
     def _run_stretch(self, wants_stop: Callable[[], bool]) -> Stretch:
         began = time()
 
-        def viewer_wants_break() -> bool:
-            return self.training_state == "paused" or getattr(self.viewer_state, "last_move_time", 0) > began
+        def wants_break() -> bool:
+            is_viewer_moving = getattr(self.viewer_state, "last_move_time", 0) > began
+            return self.training_state == "paused" or is_viewer_moving or self._is_time_to_save()
 
         with self.train_lock:
             try:
-                return self.loop.run_stretch(wants_stop=wants_stop, wants_break=viewer_wants_break)
+                return self.loop.run_stretch(wants_stop=wants_stop, wants_break=wants_break)
             except InputError:  # the data has gone bad, and the steps so far are still good
                 if self.loop.step > self._start_step:
                     self.save_checkpoint(self.loop.step - 1)
@@ -140,18 +167,25 @@ class BudgetTrainer(Trainer):
             finally:
                 self.step = self.loop.step
 
+    def _is_time_to_save(self) -> bool:
+        return monotonic() - self._saved_at >= _SECONDS_PER_SAVE
+
     def _do_what_is_due(self, stretch: Stretch) -> None:
+        """Saving comes first, since validation can take long."""
+        if any(step_check(count, self.config.steps_per_save) for count in stretch.counts):
+            self.save_checkpoint(self.step - 1)
+        elif self._is_time_to_save():
+            self.save_checkpoint(self.step - 1, is_interim=True)
         progress.log(stretch)
         self._update_viewer_state(self.step)
         for count in stretch.counts if self.pipeline.datamanager.eval_dataset else ():
             with self.train_lock:
                 self.eval_iteration(count)
-        if any(step_check(count, self.config.steps_per_save) for count in stretch.counts):
-            self.save_checkpoint(self.step - 1)
-        writer.write_out_storage()
+        with writing(self.base_dir, "Make room, and go on with --load-dir."):
+            writer.write_out_storage()
 
-    def save_checkpoint(self, step: int) -> None:
-        """Writes the state after `step`, which is -1 before the first."""
+    def save_checkpoint(self, step: int, *, is_interim: bool = False) -> None:
+        """Writes the state after `step`, which is -1 before the first. An interim one lasts only until the next."""
         if ranks.rank() > 0:
             return
         if not all(weight.isfinite().all() for weight in self.pipeline.model.parameters()):
@@ -163,13 +197,24 @@ class BudgetTrainer(Trainer):
             "budget": asdict(self.pipeline.budget),
             "history": self.loop.history,
         }
-        save_checkpoint(state, self.checkpoint_dir, only_latest=self.config.save_only_latest_checkpoint)
+        path = save_checkpoint(state, self.checkpoint_dir, only_latest=self.config.save_only_latest_checkpoint)
+        if self._interim and self._interim != path:
+            self._interim.unlink(missing_ok=True)
+        self._interim = path if is_interim else None
+        self._saved_at = monotonic()
 
-    def _finish(self, signals: list[int]) -> None:
-        self.training_state = "completed"
-        progress.print_ending(self.loop, self.pipeline.seconds_trained, self.base_dir)
-        if signals:
-            raise SystemExit(128 + signals[0])
+    def _result(self) -> str | None:
+        """For the closing line of a run that has trained to its end."""
+        if ranks.rank() > 0 or self.loop.progress < 1 or self.step == 0:
+            return None
+        try:
+            with self.train_lock:
+                return progress.worded_result(self.pipeline.glance(), self.loop)
+        except Exception as error:  # the run is saved, and nothing here may fail it
+            note(f"The test views could not be scored. {error}")
+            return None
+
+    def _serve_whoever_watches(self) -> None:
         is_watched = (
             self.config.is_viewer_enabled() and ranks.rank() == 0 and self.viewer_state.viser_server.get_clients()
         )

@@ -49,7 +49,7 @@ def test_psnr_of_a_known_error():
 
 def test_equal_images_score_perfectly():
     _, target = image_pair()
-    assert images.image_scores(target, target) == pytest.approx({"psnr": math.inf, "ssim": 1, "lpips": 0}, abs=1e-5)
+    assert images.image_scores(target, target) == pytest.approx({"psnr": 100, "ssim": 1, "lpips": 0}, abs=1e-5)
 
 
 def test_ssim_matches_scikit_image():

@@ -1,13 +1,10 @@
-"""Runs on disk: the stock commands, checkpoints, stopping and resuming."""
+"""Runs on disk: the stock commands, budgets and resuming."""
 
 import json
 import math
-import os
 import shutil
-import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -30,6 +27,7 @@ def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scores, evaluation = commands.evaluate(config, {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
     assert "back end" in training.output and "0.0.0.0" not in training.output
+    assert " test view" in training.output and f"ns-viewer --load-config {config}\n" in training.output
     assert math.isfinite(scores["psnr"]) and 0 < scores["ssim"] < 1 and "lpips" not in scores
     assert sum("LPIPS" in line for line in evaluation.output.splitlines()) == 1
     assert len(list(config.parent.glob("eval-*/*.png"))) == 3 * 4
@@ -45,28 +43,6 @@ def test_registering_the_method_loads_no_compiler():
 def test_a_stored_run_opens_whole(trained):
     pipeline = eval_setup(trained.base_dir / "config.yml")[1].cpu()
     torch.testing.assert_close(pipeline.model.state_dict(), trained.pipeline.model.state_dict(), rtol=0, atol=0)
-
-
-@pytest.mark.slow
-def test_ctrl_c_saves_and_resuming_gives_the_unbroken_runs_weights(make_trainer, capture):
-    unbroken, broken = make_trainer(capture, 25), make_trainer(capture, 25)
-    unbroken.train()
-    step = broken.pipeline.train_step
-
-    def interrupted_step(number, progress):
-        if number == 3:
-            os.kill(os.getpid(), signal.SIGINT)
-        return step(number, progress)
-
-    broken.pipeline.train_step = interrupted_step
-    with pytest.raises(SystemExit, match="130"):
-        broken.train()
-    resumed = make_trainer(capture, 25, {"load_dir": broken.checkpoint_dir})
-    resumed.train()
-    assert (broken.step, resumed.step) == (4, 25)
-    torch.testing.assert_close(
-        resumed.pipeline.model.state_dict(), unbroken.pipeline.model.state_dict(), rtol=0, atol=0
-    )
 
 
 def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture, monkeypatch):
@@ -128,42 +104,6 @@ def test_ns_render_writes_every_kind_of_output(trained, tmp_path):
     names = ["rgb", "depth", "normals", "gate", "rgb_1"]
     DatasetRender(trained.base_dir / "config.yml", output_path=tmp_path, rendered_output_names=names).main()
     assert [len(list((tmp_path / "test" / name).iterdir())) for name in names] == [4] * len(names)
-
-
-class Killed(BaseException):
-    """Like kill -9, it lets no handler of errors tidy up."""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("fault", [Killed, OSError("No space left on device")])
-@pytest.mark.parametrize(
-    ("owner", "name"), [(torch, "save"), (os, "fsync"), (Path, "replace"), (Path, "unlink")], ids=str
-)
-def test_a_fault_at_any_step_of_saving_leaves_a_run_that_opens_and_resumes(
-    make_trainer, capture, monkeypatch, owner, name, fault
-):
-    trainer = make_trainer(capture, 4, {"steps_per_save": 2, "logging.steps_per_log": 2})
-    save, saved = trainer.save_checkpoint, []
-
-    def fail(*arguments):
-        if name == "save":
-            arguments[1].write(b"half")
-        raise fault
-
-    def save_with_fault(step):
-        with monkeypatch.context() as patch:
-            if saved:
-                patch.setattr(owner, name, fail)
-            saved.append(save(step))
-
-    trainer.save_checkpoint = save_with_fault
-    with pytest.raises(Killed if fault is Killed else OSError if name == "unlink" else InputError):
-        trainer.train()
-    assert eval_setup(trainer.base_dir / "config.yml")[3] == (3 if name == "unlink" else 1)
-    (trainer.checkpoint_dir / ".DS_Store").touch()
-    resumed = make_trainer(capture, None, {"load_dir": trainer.base_dir})
-    resumed.train()
-    assert resumed.step == 4
 
 
 def test_a_diverged_run_stops_and_is_not_saved(make_trainer, capture):

@@ -71,7 +71,7 @@ class Page:
 def viewing(run):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = "--viewer.websocket-host", "127.0.0.1", "--viewer.websocket-port", port
+    options = "--viewer.websocket-port", port
     command = [*commands.module("nerfstudio.scripts.viewer.run_viewer"), "--load-config", run / "config.yml", *options]
     log = run / "viewer_output.txt"
     with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as server:

@@ -1,52 +1,74 @@
 """A run's files. Whenever the process dies, each is either the old one or the new one, whole."""
 
 import os
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
 
 from radnerf_ns.common.checkpoints.migration import migrate
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, writing
+
+_NAME = re.compile(r"step-([0-9]{9,})\.ckpt")
 
 
 def checkpoints_in(folder: Path) -> dict[int, Path]:
-    """By the step in their names."""
-    return {int(path.stem[5:]): path for path in folder.glob("step-*.ckpt") if path.stem[5:].isdigit()}
+    """By the step in their names. Whatever else is in the folder does not count."""
+    named = ((_NAME.fullmatch(path.name), path) for path in folder.glob("step-*.ckpt"))
+    return {int(match[1]): path for match, path in named if match and not path.is_dir()}
 
 
-def write_whole(path: Path, write: Callable[[IO[bytes]], object], *, through: Path) -> None:
-    """Writes the file `through`, and renames it once it is on the disk."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with through.open("wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        through.replace(path)
-    except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError
-        if through.is_file():
-            through.unlink()
-        raise InputError(
-            f"Cannot write {path}: {error}. Whatever was saved before is whole. "
-            "Make room or choose another --output-dir, and go on with --load-dir."
-        ) from error
+def write_whole(
+    path: Path,
+    write: Callable[[Path], object],
+    *,
+    through: Path | None = None,
+    remedy: str = "Make room, or choose another place.",
+) -> None:
+    """Has `write` fill another file, `through`, and renames that once it is on the disk."""
+    through = through or path.with_name(f".{path.name}.{os.getpid()}.partial")
+    with writing(path, f"Whatever was saved before is whole. {remedy}"):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(through)
+            with through.open("ab") as file:
+                os.fsync(file.fileno())
+            through.replace(path)
+        except Exception:
+            with suppress(OSError):
+                through.unlink()
+            raise
 
 
-def save_checkpoint(state: dict[str, Any], folder: Path, *, only_latest: bool) -> None:
+def save_checkpoint(state: dict[str, Any], folder: Path, *, only_latest: bool) -> Path:
     """Older checkpoints go only once the new one is there."""
+
+    def write(partial: Path) -> None:
+        with partial.open("wb") as file:  # given a path, torch would not say why a write failed
+            torch.save(state, file)
+
     path = folder / f"step-{max(state['step'], 0):09d}.ckpt"
-    # Not through the folder itself, where any stray file breaks nerfstudio's loading.
-    write_whole(path, lambda file: torch.save(state, file), through=folder.parent / "checkpoint.partial")
+    remedy = "Make room or choose another --output-dir, and go on with --load-dir."
+    # Always through one name, so that the next save clears up after a kill.
+    write_whole(path, write, through=folder.parent / "checkpoint.partial", remedy=remedy)
     for older in set(checkpoints_in(folder).values()) - {path} if only_latest else ():
         older.unlink()
+    return path
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """In the current format. Its tensors are read only when they are used."""
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except Exception as error:  # what a damaged archive raises is not documented
-        raise InputError(f"{path}: is no whole checkpoint ({str(error)[:200]}). Copy it again.") from None
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    except Exception:  # what a damaged archive raises is not documented
+        stored = None
+    if not isinstance(stored, dict):
+        raise InputError(
+            f"{path}: is cut short, damaged, or no checkpoint. Copy it again, or move it away to use an earlier one."
+        )
     return migrate(stored)

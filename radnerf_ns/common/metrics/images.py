@@ -8,6 +8,8 @@ from radnerf_ns.common.metrics.pictures import depth_picture
 
 SSIM_RADIUS = 5
 SSIM_SIGMA = 1.5
+_LEAST_ERROR = 1e-10
+"""A perfect picture scores 100 dB, since JSON has no infinity."""
 
 
 @torch.no_grad()
@@ -33,7 +35,7 @@ def scores_and_pictures(
 
 def psnr(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     """Peak signal-to-noise ratio in dB."""
-    return -10 * (prediction - target).square().mean(-1)[mask].mean().log10()
+    return -10 * (prediction - target).square().mean(-1)[mask].mean().clamp(min=_LEAST_ERROR).log10()
 
 
 def ssim(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:

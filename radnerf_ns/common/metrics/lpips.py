@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+WHICH_LPIPS = "lpips is LPIPS-VGG. nerfstudio's own methods put AlexNet's under that key, so the two do not compare."
 VGG_FILE = ("timm/vgg16.tv_in1k", "model.safetensors")
 VGG_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # each block's convolutions in `features`
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -1,26 +1,29 @@
 """Opening a stored run."""
 
 from pathlib import Path
+from typing import Any
 
-from nerfstudio.engine.trainer import TrainerConfig
-from nerfstudio.utils.eval_utils import eval_setup
+import torch
+from nerfstudio.data.dataparsers.minimal_dataparser import MinimalDataParserConfig
 
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.pipeline import SteppingPipeline
+from radnerf_ns.common.runs.config_file import config_file, read_config
+from radnerf_ns.common.training.config import RunConfig
 
 
-def config_file(run: Path | str) -> Path:
-    """A run's config.yml, given that or its folder."""
-    path = Path(run).expanduser().resolve()
-    file = path / "config.yml" if path.is_dir() else path
-    if not file.is_file() or file.suffix != ".yml":
-        raise InputError(f"{file}: is no run's config. Give a run's folder, which holds its config.yml.")
-    return file
-
-
-def open_run(run: Path | str) -> tuple[TrainerConfig, SteppingPipeline, Path]:
-    """Its config, its pipeline with the weights loaded, and the checkpoint that they came from."""
-    config, pipeline, checkpoint, _ = eval_setup(config_file(run))
-    if not isinstance(pipeline, SteppingPipeline):
-        raise InputError(f"{run} is a run of {config.method_name}, which is not a radnerf-ns method.")
+def open_run(run: Path | str) -> tuple[RunConfig, SteppingPipeline, dict[str, Any]]:
+    """Its config, its pipeline with the weights loaded, and their checkpoint. All come from the folder given."""
+    config = read_config(file := config_file(run))
+    manager: Any = config.pipeline.datamanager
+    if isinstance(manager.dataparser, MinimalDataParserConfig):
+        raise InputError(
+            f"{file}: names nerfstudio's minimal-parser, which can run code from its capture. "
+            "If you trust the run, open it with the stock ns-* commands."
+        )
+    config.check_paths()
+    checkpoint = config.read_latest_checkpoint()
+    pipeline = config.pipeline.setup(device="cuda" if torch.cuda.is_available() else "cpu", test_mode="test")
+    pipeline.eval()
+    pipeline.load_pipeline(checkpoint["pipeline"], checkpoint["step"])
     return config, pipeline, checkpoint

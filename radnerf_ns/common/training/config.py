@@ -11,21 +11,40 @@ from nerfstudio.configs.base_config import LocalWriterConfig, LoggingConfig, Vie
 from nerfstudio.engine.trainer import TrainerConfig
 from tyro.conf import Suppress
 
-from radnerf_ns.common.checkpoints.files import checkpoints_in, write_whole
+from radnerf_ns.common.checkpoints.files import checkpoints_in, read_checkpoint, write_whole
 from radnerf_ns.common.checkpoints.migration import migrate_config
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.folder import ClaimedFolder
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.resuming import Resumed, find_checkpoint
+from radnerf_ns.common.training.stock_commands import LOOPBACK, check_outputs, private_unless_asked
 
 
 def quiet_defaults() -> dict[str, Any]:
     """Options for every method: a progress bar in place of the stock table, and a viewer on loopback."""
     return {
         "logging": LoggingConfig(local_writer=LocalWriterConfig(enable=False), profiler="none"),
-        "viewer": ViewerConfig(websocket_host="127.0.0.1"),
+        "viewer": ViewerConfig(websocket_host=LOOPBACK),
         "vis": "viewer",
     }
+
+
+class _LoadStep:
+    """A field that reads as the latest checkpoint's step, if it is unset and a stock command has opened the run.
+
+    nerfstudio would take every file in the folder for a checkpoint. The step is found only when it is read, since a run
+    that is still training may replace its checkpoint while the command sets up.
+    """
+
+    def __get__(self, config: "RunConfig | None", owner: type) -> int | None:
+        step = None if config is None else vars(config).get("load_step")
+        if config is None or step is not None or not config._is_opened:
+            return step
+        return max(checkpoints_in(config._checkpoint_dir()), default=None)
+
+    def __set__(self, config: "RunConfig", step: int | None) -> None:
+        vars(config)["load_step"] = step
 
 
 @dataclass
@@ -34,6 +53,8 @@ class RunConfig(TrainerConfig):
     """Stop after this many steps. With neither limit, the count follows the capture and the device."""
     max_seconds: float | None = None
     """Stop after this many seconds of training steps. Schedules follow whichever limit is further along."""
+    load_step: int | None = _LoadStep()  # type: ignore[assignment]
+    """The step to resume from. By default the latest in load-dir."""
     run_dir: Suppress[Path | None] = None
     """Where the run is, once `radnerf relocate` has found it elsewhere."""
     # The pipeline takes whole steps, so these stock options would do nothing.
@@ -45,32 +66,59 @@ class RunConfig(TrainerConfig):
     load_scheduler: Suppress[bool] = False
 
     _is_training = False
+    _is_opened = False
+    """By a stock command."""
+    _is_timestamp_automatic = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Every way to load a config.yml comes through here."""
         vars(self).update(state)
         migrate_config(self)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`ns-viewer` replaces the stored `viewer` by its own options."""
+        super().__setattr__(name, private_unless_asked(value) if name == "viewer" and self._is_opened else value)
+
+    def set_timestamp(self) -> None:
+        before = self.timestamp
+        super().set_timestamp()
+        if self.timestamp != before:
+            self._is_timestamp_automatic = True
+
     def get_base_dir(self) -> Path:
         return self.run_dir or super().get_base_dir()
 
     def get_checkpoint_dir(self) -> Path:
-        """Every stock command that opens a run asks this first, so here is where a move is noticed."""
-        folder, manager = super().get_checkpoint_dir(), self.pipeline.datamanager
-        if self._is_training:
-            return folder
+        """Every stock command that opens a run asks this first, so here is where its faults are noticed."""
+        if not self._is_training:
+            self.check_paths()
+            self.read_latest_checkpoint()
+            check_outputs()
+            self._is_opened = True
+        return self._checkpoint_dir()
+
+    def _checkpoint_dir(self) -> Path:
+        return super().get_checkpoint_dir()
+
+    def check_paths(self) -> None:
+        """Refuses a stored run that has moved, or whose captures have."""
+        manager = self.pipeline.datamanager
         if not self.get_base_dir().is_dir():
             raise InputError(f"This run was in {self.get_base_dir()}, and has moved. Mend it by: radnerf relocate RUN")
         for option, path in (("data", manager.data), ("eval-data", getattr(manager, "eval_data", None))):
             if path and not path.exists():
                 command = f"radnerf relocate {shlex.quote(str(self.get_base_dir()))} --{option} NEW"
                 raise InputError(f"This run's captures were in {path}, and have moved. Mend it by: {command}")
-        return folder
+
+    def read_latest_checkpoint(self) -> dict[str, Any]:
+        """Or that of `load_step`, if it is set."""
+        remedy = "The run has not saved one yet, or was copied without it."
+        return read_checkpoint(find_checkpoint(self.get_base_dir(), self.relative_model_dir, self.load_step, remedy))
 
     def write(self) -> None:
         """config.yml"""
-        text, folder = yaml.dump(replace(self)).encode(), self.get_base_dir()
-        write_whole(folder / "config.yml", lambda file: file.write(text), through=folder / "config.partial")
+        text = yaml.dump(replace(self)).encode()
+        write_whole(self.get_base_dir() / "config.yml", lambda file: file.write_bytes(text))
 
     def print_to_terminal(self) -> None:
         """Nothing: a hundred lines of defaults would bury what the run found. They are in config.yml."""
@@ -96,15 +144,24 @@ class RunConfig(TrainerConfig):
         self._check_options()
         config = replace(self, output_dir=self.output_dir.resolve(), load_dir=self.load_dir and self.load_dir.resolve())
         config._is_training = True
-        request = config.training_request()
-        folder = config.get_checkpoint_dir()
-        is_continued = self.load_dir and request.resumed and request.resumed.path.parent == folder.resolve()
-        if checkpoints_in(folder) and not is_continued:
+        config._is_timestamp_automatic = self._is_timestamp_automatic
+        config.set_timestamp()
+        return self._target(config, config.training_request(), **kwargs)
+
+    def claim_folder(self, resumed: Resumed | None) -> ClaimedFolder:
+        """For this process to train into. An automatic timestamp that another run has taken gets a suffix."""
+        must_be_new = self._is_timestamp_automatic and self.run_dir is None
+        folder = ClaimedFolder(self.get_base_dir(), must_be_new=must_be_new)
+        if must_be_new:
+            self.timestamp = folder.path.name
+        held = checkpoints_in(self._checkpoint_dir().resolve()).values()
+        if held and not (self.load_dir and resumed and resumed.path in held):
+            folder.release()
             raise InputError(
-                f"{config.get_base_dir()} already holds a trained run, which training would overwrite. "
+                f"{folder.path} already holds a trained run, which training would overwrite. "
                 "Go on with it by --load-dir, or choose another --timestamp."
             )
-        return self._target(config, request, **kwargs)
+        return folder
 
     def _check_options(self) -> None:
         if not all(limit is None or limit >= 0 for limit in (self.max_num_iterations, self.max_seconds)):
@@ -118,7 +175,8 @@ class RunConfig(TrainerConfig):
         """With no limits given, a resumed run's own hold."""
         path = self.load_checkpoint
         if self.load_dir is not None:
-            path = find_checkpoint(self.load_dir, self.relative_model_dir, self.load_step)
+            remedy = "Give --load-dir a run's folder."
+            path = find_checkpoint(self.load_dir, self.relative_model_dir, self.load_step, remedy)
         resumed = None if path is None else Resumed.read(path)
         budget = resumed.budget if resumed else None
         if (self.max_num_iterations, self.max_seconds) != (None, None):

@@ -14,6 +14,8 @@ from radnerf_ns.common.training.budget import Budget
 
 _MAX_SKIPPED = 20
 """Training stops once this many steps in a row have been skipped."""
+_STRETCH_SECONDS = 10.0
+"""About the longest that several ranks go without a chance to stop or save."""
 
 
 class Trainable(Protocol):
@@ -50,6 +52,8 @@ class Loop:
         """Seconds trained and PSNR, after each stretch."""
         self.is_stopping = False
         self._skipped_in_a_row = 0
+        self._affordable_steps = 1.0
+        """In `_STRETCH_SECONDS`, at the last stretch's pace."""
 
     @property
     def progress(self) -> float:
@@ -59,7 +63,7 @@ class Loop:
         """Steps up to the next log line, or until a stop or a break is wanted.
 
         Only reading the scalars waits for the device, so it is timed too. Ranks must stop at the same step, so they
-        share one clock and any wish to stop, and only then.
+        share one clock and any wish to stop, and only then. That clock also tells them how soon to meet again.
         """
         pipeline, is_alone = self._pipeline, ranks.count() == 1
         first, seconds_before = self.step, pipeline.seconds_trained
@@ -71,7 +75,7 @@ class Loop:
             pipeline.rays_trained += pipeline.rays_per_step()
             if is_alone:
                 pipeline.seconds_trained = seconds_before + perf_counter() - start
-            is_cut_short = is_alone and (wants_stop() or wants_break())
+            is_cut_short = (wants_stop() or wants_break()) if is_alone else self.step - first >= self._affordable_steps
             if self.step % self._steps_per_log == 0 or self.progress >= 1 or is_cut_short:
                 break
         scalars = torch.stack(list((logged | {"skipped": torch.stack(skipped).sum()}).values()))
@@ -83,6 +87,7 @@ class Loop:
         self.is_stopping = any(wishes)
         self.history.append((pipeline.seconds_trained, values["psnr"]))
         counts = range(first + 1, self.step + 1)
+        self._affordable_steps = _STRETCH_SECONDS * len(counts) // seconds
         return Stretch(counts, values, len(counts) * pipeline.rays_per_step() / seconds)
 
     def refuse_divergence(self, stretch: Stretch) -> None:

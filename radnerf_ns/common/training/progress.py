@@ -9,6 +9,7 @@ from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from radnerf_ns.common.metrics.evaluation import Glance
 from radnerf_ns.common.training.loop import Loop, Stretch
 
 COMPILING = "Loading the kernels. The first run on a machine compiles them, in about a minute."
@@ -40,15 +41,25 @@ def log(stretch: Stretch) -> None:
     writer.put_time(writer.EventName.TRAIN_RAYS_PER_SEC, stretch.rays_per_second, step)
 
 
-def print_ending(loop: Loop, seconds: float, run: Path) -> None:
+def worded_result(glance: Glance | None, loop: Loop) -> str:
+    """What a run has come to. Without a glance at test views, that is the score of its last batches."""
+    if glance is None:
+        recent = [psnr for _, psnr in loop.history[-10:]]
+        return f"{sum(recent) / len(recent):.1f} dB on training batches, as nothing was held out"
+    scores = [f"{glance.scores['psnr']:.1f} dB"]
+    scores += [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if name in glance.scores]
+    shortcuts = ["at reduced size"] * glance.is_reduced + ["from a sample of the pixels"] * glance.is_sampled
+    views = f"{len(glance.views)} test view{'s' * (len(glance.views) > 1)}"
+    return ", ".join([f"{' and '.join(scores)} on {views}", *shortcuts])
+
+
+def print_ending(loop: Loop, seconds: float, result: str | None, run: Path) -> None:
     """The result, and the commands that come next."""
     config, folder = (shlex.quote(str(path)) for path in (run / "config.yml", run))
-    recent = [psnr for _, psnr in loop.history[-10:]]
-    result = f", to {sum(recent) / len(recent):.1f} dB on training batches" if recent else ""
     lines = [
-        f"Trained {loop.step:,} steps in {seconds:.1f} s{result}. Next:",
+        f"Trained {loop.step:,} steps in {seconds:.1f} s{f', to {result}' if result else ''}. Next:",
         f"  ns-eval --load-config {config}",
-        f"  ns-viewer --load-config {config} --viewer.websocket-host 127.0.0.1",
+        f"  ns-viewer --load-config {config}",
     ]
     if loop.progress < 1:
         lines.append(f"To go on, repeat the training command with --load-dir {folder}")

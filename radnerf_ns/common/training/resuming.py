@@ -42,12 +42,12 @@ class Resumed:
             ) from error
 
 
-def find_checkpoint(load_dir: Path, models: Path, step: int | None) -> Path:
+def find_checkpoint(load_dir: Path, models: Path, step: int | None, remedy: str) -> Path:
     """That of `step`, or else the latest. `load_dir` is a run's folder, or the subfolder `models` in it."""
     folder = (load_dir / models if (load_dir / models).is_dir() else load_dir).resolve()
     found = checkpoints_in(folder)
     step = max(found, default=0) if step is None else step
     if step not in found:
         which = f" of step {step}" if found else ""
-        raise InputError(f"{folder} holds no checkpoint{which}. Give --load-dir a run's folder.")
+        raise InputError(f"{folder} holds no checkpoint{which}. {remedy}")
     return found[step]

@@ -1,0 +1,42 @@
+"""What was typed to a stock command that opens a run. nerfstudio does not tell the config, so this reads `sys.argv`."""
+
+import sys
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from nerfstudio.configs.base_config import ViewerConfig
+
+from radnerf_ns.common.errors import check_writable
+
+LOOPBACK = "127.0.0.1"
+_OUTPUTS: dict[tuple[str, str], dict[str, str | None]] = {
+    ("ns-eval", "nerfstudio/scripts/eval.py"): {"--output-path": "output.json", "--render-output-path": None},
+    ("ns-render", "nerfstudio/scripts/render.py"): {"--output-path": "renders"},
+    ("ns-export", "nerfstudio/scripts/exporter.py"): {"--output-dir": None},
+}
+"""By a command's names: its options that say where it writes, and their defaults."""
+
+
+def private_unless_asked(viewer: ViewerConfig) -> ViewerConfig:
+    """`ns-viewer`'s default host is every interface. That stands only if it was typed."""
+    is_default = viewer.websocket_host == ViewerConfig.websocket_host and _typed("--viewer.websocket-host") is None
+    return replace(viewer, websocket_host=LOOPBACK) if is_default else viewer
+
+
+def check_outputs() -> None:
+    """Stock commands find out only after their work, and by a traceback."""
+    for names, options in _OUTPUTS.items():
+        for option, default in options.items() if any(map(Path(sys.argv[0]).match, names)) else ():
+            if path := _typed(option) or default:
+                check_writable(Path(path), f"Choose another {option}.")
+
+
+def _typed(option: str) -> str | None:
+    """Its last value. tyro takes `--a-b VALUE` and `--a-b=VALUE`, and `_` for `-`."""
+    value = None
+    for word, following in pairwise([*sys.argv[1:], None]):
+        name, equals, attached = str(word).partition("=")
+        if name.replace("_", "-") == option:
+            value = attached if equals else following
+    return value
