@@ -50,7 +50,9 @@ class RadNerfPipeline(SteppingPipeline):
         self, config: RadNerfPipelineConfig, device: torch.device, test_mode: str, request: TrainingRequest | None
     ) -> None:
         check_ranges(config, RANGES)
-        data = config.datamanager.setup(device=device, test_mode=test_mode)
+        # A resumed run reads its capture as it did at first.
+        reading = request.resumed.extra_state.get("reading", {}) if request and request.resumed else {}
+        data = replace(config.datamanager, **reading).setup(device=device, test_mode=test_mode)
         given, train = given_values(Sizes, config.model, config.datamanager), data.train_dataset
         if request is None:
             backend = load_backend(backend_for(config.model.backend, device), device)
@@ -58,7 +60,7 @@ class RadNerfPipeline(SteppingPipeline):
         else:
             backend = load_backend(config.model.backend, device)
             pixels = PixelPool(torch.cat([train.cameras.width, train.cameras.height], -1))
-            survey = survey_capture(train, pixels.images())
+            survey = survey_capture(train, pixels.images(), data.own_points(), config.model.background)
             pixels.hide(survey.masks)
             sizes, budget = choose_sizes(
                 given, request, survey, pixels=len(pixels), enlarge=config.model.enlarge, on_gpu=device.type == "cuda"
@@ -140,7 +142,12 @@ class RadNerfPipeline(SteppingPipeline):
             self.datamanager.move_cameras(*(refinement.refined(c2w.to(self.device), near).cpu() for c2w in given))
 
     def get_extra_state(self) -> dict[str, Any]:
-        return super().get_extra_state() | {"train_poses": self._train_poses, "sizes": asdict(self.sizes)}
+        data = self.config.datamanager
+        return super().get_extra_state() | {
+            "train_poses": self._train_poses,
+            "sizes": asdict(self.sizes),
+            "reading": {"correction": data.correction, "find_masks": data.find_masks},
+        }
 
     def check_state(self, state: Mapping[str, Any]) -> None:
         if (stored := state["_extra_state"].get("train_poses")) is not None:

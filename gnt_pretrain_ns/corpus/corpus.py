@@ -15,10 +15,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
-from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.names import a_few, as_path, natural_key
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError, note
 
 _HELD_OUT_SHARE = 1 / 8
@@ -60,14 +59,18 @@ class Corpus:
     """Holds names and paths. Scenes come from the index when they are needed."""
 
     def __init__(
-        self, root: Path, options: SceneOptions, split: SplitOptions, can_train: Callable[[Scene], object] | None = None
+        self,
+        root: Path,
+        options: SceneOptions,
+        reading: ReadingOptions,
+        can_train: Callable[[Scene], object] | None = None,
     ) -> None:
         """With `can_train`, only the scenes that pass it train."""
-        self.entries = _entries(root, split)
+        self.entries = _entries(root, reading)
         self.held_out_below = options.held_out_below
         """Resolved, unless `eval_data` is scored."""
-        self._load = lru_cache(maxsize=32)(lambda path: load_scene(path, split))
-        held_out = _entries(options.eval_data, split) if options.eval_data else self._held_out(options)
+        self._load = lru_cache(maxsize=32)(lambda path: load_scene(path, reading))
+        held_out = _entries(options.eval_data, reading) if options.eval_data else self._held_out(options)
         held_out_paths = {entry.path for entry in held_out}
         allowed = _named(self.entries, options.train_scenes, "train-scenes") or self.entries
         self.train = [entry for entry in allowed if entry.path not in held_out_paths]
@@ -110,12 +113,12 @@ def _threshold(entries: list[Entry], options: SceneOptions) -> float:
     return math.nextafter(hashes[options.eval_scenes - 1], 1) if options.eval_scenes else 0.0
 
 
-def _entries(root: Path, split: SplitOptions) -> list[Entry]:
+def _entries(root: Path, reading: ReadingOptions) -> list[Entry]:
     """The usable captures in name order. The others are named."""
     paths, notes, broken = {}, {}, {}
     columns = TextColumn("Indexing captures: {task.completed}"), BarColumn()
     with Progress(*columns, console=CONSOLE, transient=True) as bar:
-        for path, real, verdict in bar.track(find_captures(root, split), total=math.inf):
+        for path, real, verdict in bar.track(find_captures(root, reading), total=math.inf):
             name = root.name if path == root else path.relative_to(root).as_posix()
             if not isinstance(verdict, InputError):
                 paths[name] = real

@@ -6,8 +6,9 @@ import numpy as np
 
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
 from gnt_pretrain_ns.geometry.reference_frame import DepthRange
+from radnerf_ns.common.captures.features import IMAGE_SIDE
 from radnerf_ns.common.captures.images import read_rgba
-from radnerf_ns.common.captures.triangulation import IMAGE_SIDE, triangulate
+from radnerf_ns.common.captures.triangulation import triangulate
 
 _MIN_POINTS = 12
 

@@ -10,13 +10,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from gnt_pretrain_ns.corpus.scene import Scene, scene_of
-from radnerf_ns.common.captures import read_capture
+from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene, scene_of
+from radnerf_ns.common.captures.checking.corrected import read_checked
 from radnerf_ns.common.captures.files import visible
 from radnerf_ns.common.captures.layouts import capture_folder
 from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
 from radnerf_ns.common.captures.read import NoCaptureError
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.sources import source_digest
 
@@ -24,7 +23,7 @@ Verdict = tuple[str, ...] | InputError
 """The notes on a usable capture, or why it is not usable."""
 
 
-def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Path, Verdict]]:
+def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, Path, Verdict]]:
     """Each capture's path, the path that its links lead to, and its state. Several links to one are read once."""
     verdicts: dict[Path, Verdict | None] = {}
     level: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]  # folders, with their ancestors to notice loops of links
@@ -44,7 +43,7 @@ def find_captures(root: Path, options: SplitOptions) -> Iterator[tuple[Path, Pat
             level = below
 
 
-def load_scene(path: Path, options: SplitOptions, *, check_files: bool = False) -> Scene:
+def load_scene(path: Path, options: ReadingOptions, *, check_files: bool = False) -> Scene:
     """From the cache, or else from the capture. With `check_files`, a capture that has changed is read again."""
     entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
     own_code = source_digest(Scene.__module__)  # entries are valid for the code that wrote them
@@ -52,8 +51,8 @@ def load_scene(path: Path, options: SplitOptions, *, check_files: bool = False) 
         code, *files = pickle.load(file)
         if code == own_code and (not check_files or files[1] == _files_digest(path, files[0])):
             return pickle.load(file)
-    capture = read_capture(path)
-    scene = scene_of(capture, options)
+    checked = read_checked(path, options.split, None if options.check_cameras else {})
+    scene, capture = scene_of(checked, find_masks=options.find_masks), checked.capture
     with suppress(OSError):  # a cache that cannot be written only costs time
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as partial_entry:
@@ -63,7 +62,7 @@ def load_scene(path: Path, options: SplitOptions, *, check_files: bool = False) 
     return scene
 
 
-def _inspect(path: Path, options: SplitOptions) -> Verdict | None:
+def _inspect(path: Path, options: ReadingOptions) -> Verdict | None:
     try:
         return load_scene(path, options, check_files=True).notes
     except NoCaptureError:

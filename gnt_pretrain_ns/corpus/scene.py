@@ -1,19 +1,22 @@
 """One capture, in the frame that nerfstudio's commands see it in, with its split and its depth range."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gnt_pretrain_ns.corpus.depth_range import find_depth_range
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, Similarity
 from gnt_pretrain_ns.geometry.reference_frame import SceneGeometry
-from radnerf_ns.common.captures import Capture, images
+from radnerf_ns.common.captures import View
 from radnerf_ns.common.captures.annotations import Legend
+from radnerf_ns.common.captures.checking.corrected import CheckedCapture
+from radnerf_ns.common.captures.masking import Masking, Photographs, find_masking
 from radnerf_ns.common.captures.poses import normalise
 from radnerf_ns.common.captures.read import MIN_VIEWS
-from radnerf_ns.common.captures.split import SplitOptions, split_views
+from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError
 
 
@@ -30,6 +33,11 @@ class Scene(SceneGeometry):
     """The views that may be sources and training targets."""
     test: np.ndarray
     """The views to score."""
+    masking: Masking
+    correction: dict[str, Any]
+    """As the data manager stores it."""
+    camera_error: float | None
+    """The verdict's."""
     notes: tuple[str, ...]
     """What the reader skipped or assumed."""
 
@@ -41,25 +49,42 @@ class Scene(SceneGeometry):
         """With larger images reduced to about this many pixels."""
         return replace(self, cameras=self.cameras.within(pixels))
 
-    def read(self, view: int) -> np.ndarray:
-        """uint8 [height, width, 4]: the colour on white, and 255 where the mask keeps the pixel, else 0."""
-        size, mask = self.cameras.size(view), self.masks[view]
-        pixels = images.read_rgba(Path(self.images[view]), size)
+    def read(self, view: int, *, to_score: bool = False) -> np.ndarray:
+        """uint8 [height, width, 4]: the colour on white, and 255 where the mask keeps the pixel, else 0.
+
+        Around a subject that the masks cut out, the network sees white, which is not scored.
+        """
+        mask_file = self.masks[view]
+        pixels, mask = self.masking.read(
+            Path(self.images[view]), Path(mask_file) if mask_file else None, self.cameras.size(view)
+        )
         if pixels[..., 3].min() < 255:
             pixels[..., :3] = (255 - (255 - pixels[..., :3]) * (pixels[..., 3:] / np.float32(255))).round()
-        pixels[..., 3] = 255 if mask is None else 255 * images.read_mask(Path(mask), size)
+        pixels[..., 3] = 255 if mask is None else 255 * mask
+        if mask is not None and self.masking.masks_cut_out and not to_score:
+            pixels[~mask] = 255
         return pixels
 
 
-def scene_of(capture: Capture, options: SplitOptions) -> Scene:
+@dataclass(frozen=True)
+class ReadingOptions:
+    """The data manager's options for how each capture is read."""
+
+    split: SplitOptions = field(default_factory=SplitOptions)
+    check_cameras: bool = True
+    find_masks: bool = True
+
+
+def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:
     """Reads a few training images, to find the depth range."""
+    capture = checked.capture
     views, lenses = capture.views, [view.lens for view in capture.views]
     if other := next((lens.projection for lens in lenses if lens.projection != "perspective"), None):
         raise InputError(
             f"{capture.source}: has {other} cameras, and source views must be perspective. "
             "Undistort the images (`colmap image_undistorter`), or train rad-nerf on it."
         )
-    train, test = (np.array(indices, int) for indices in split_views(capture, options))
+    train, test = (np.array(indices, int) for indices in (checked.train, checked.test))
     if len(train) < MIN_VIEWS:
         raise InputError(
             f"{capture.source}: too few views: the split leaves {len(train)} to train on, and at least {MIN_VIEWS} "
@@ -75,6 +100,8 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
         sizes=np.array([lens.size for lens in lenses]),
     )
     bounds = capture.depth_bounds
+    photographs = _photographs(cameras[train], [views[view] for view in train])
+    masking = find_masking(photographs) if find_masks else Masking()
     return Scene(
         cameras=cameras,
         images=tuple(str(view.image) for view in views),
@@ -89,8 +116,20 @@ def scene_of(capture: Capture, options: SplitOptions) -> Scene:
         capture_transform=Similarity(scale * transform[:, 3], transform[:, :3], scale),
         layout=capture.layout,
         stated_depths=bounds and (scale * bounds[0], scale * bounds[1]),
-        notes=capture.notes,
+        masking=masking,
+        correction=checked.correction,
+        camera_error=checked.verdict.error,
+        notes=(*capture.notes, *masking.notes),
     )
+
+
+def _photographs(cameras: PerspectiveCameras, views: list[View]) -> Photographs:
+    def directions(view: int, xy: np.ndarray) -> np.ndarray:
+        rays = cameras[[view]].directions(xy * cameras.sizes[view])[0]
+        return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+
+    images, masks = [view.image for view in views], [view.mask for view in views]
+    return Photographs(images, masks, cameras.sizes, cameras.positions, cameras.rotations[:, :, 2], directions)
 
 
 def _up(cameras: PerspectiveCameras) -> np.ndarray:

@@ -37,7 +37,7 @@ class _SceneView(HeldOutView):
     is_reduced: bool
 
     def photograph(self) -> dict[str, Tensor]:
-        pixels = torch.from_numpy(self.sized_scene.read(self.number))
+        pixels = torch.from_numpy(self.sized_scene.read(self.number, to_score=True))
         return {"image": pixels[..., :3] / 255, "mask": pixels[..., 3:] > 0}
 
     def render(self) -> dict[str, Tensor]:

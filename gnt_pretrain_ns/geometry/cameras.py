@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from radnerf_ns.common.captures.bearings import undistorted
 from radnerf_ns.common.captures.lens import reduced_sides, resized_intrinsics
 
 
@@ -85,14 +86,7 @@ class PerspectiveCameras:
     def plane(self, pixels: np.ndarray) -> np.ndarray:
         """Plane coordinates [V, N, 2] of pixel coordinates [V, N, 2] or [N, 2]."""
         distorted = (pixels - self.centres[:, None]) / self.focals[:, None]
-        if not self.distortion.any():
-            return distorted
-        # Imported here, so that `radnerf inspect` starts without torch where it can.
-        import torch
-        from nerfstudio.cameras.camera_utils import radial_and_tangential_undistort
-
-        terms = torch.from_numpy(self.distortion[:, None])
-        return radial_and_tangential_undistort(torch.from_numpy(distorted), terms).numpy()
+        return undistorted(distorted, self.distortion)
 
     def directions(self, pixels: np.ndarray) -> np.ndarray:
         """World directions [V, N, 3] that reach a z-depth of 1."""

@@ -1,5 +1,6 @@
 """Metric z-depth. Its scale comes from the poses, so the head only has to find the surface."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -53,4 +54,6 @@ class Depth(Task):
         return depth_scores(tallies)
 
     def write(self, predicted: np.ndarray, scene: Scene, stem: Path) -> None:
-        np.save(f"{stem}.npy", (predicted / scene.capture_transform.unit).astype(np.float32))
+        # Through memory, since NumPy does not report a write that was cut short.
+        np.save(file := io.BytesIO(), (predicted / scene.capture_transform.unit).astype(np.float32))
+        Path(f"{stem}.npy").write_bytes(file.getvalue())

@@ -13,8 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from radnerf_ns.common.captures import Capture, View, read_capture
+from gnt_pretrain_ns.corpus.index import find_captures, load_scene
+from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
+from radnerf_ns.common.captures import Capture, View
 from radnerf_ns.common.captures.annotations import read_depth, read_labels
+from radnerf_ns.common.captures.checking.corrected import read_checked
+from radnerf_ns.common.captures.checking.verdict import CameraError
 from radnerf_ns.common.captures.names import a_few, natural_key
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.records import Skipped, names_by_reason
@@ -49,8 +53,6 @@ def report_on(path: Path) -> Report:
 
 
 def _scene_reports(root: Path) -> list[Report]:
-    from gnt_pretrain_ns.corpus.index import find_captures
-
     @cache
     def report(path: Path) -> Report:
         try:
@@ -58,17 +60,19 @@ def _scene_reports(root: Path) -> list[Report]:
         except InputError as error:
             return {"path": str(path), "views": 0, "error": str(error)}
 
-    found = {path.relative_to(root).as_posix(): real for path, real, _ in find_captures(root, SplitOptions())}
+    found = {path.relative_to(root).as_posix(): real for path, real, _ in find_captures(root, ReadingOptions())}
     return [{"name": name, **report(found[name])} for name in sorted(found, key=natural_key)]
 
 
 def _capture_report(path: Path) -> Report:
-    capture = read_capture(path)
-    views, legend = capture.views, capture.legend
+    scene, refusal = _indexed(path)
+    checked = read_checked(path, SplitOptions(), scene.correction if scene else None)  # which checks only once
+    capture, legend = checked.capture, checked.capture.legend
+    views = [view for view in capture.views if view.name not in checked.verdict.left_out]
     positions = np.array([view.c2w[:, 3] for view in views])
     labels = _annotations(capture, lambda view: view.labels, read_labels)
     classes = [name for label, name in enumerate(legend.classes) if name and label != legend.ignore]
-    depth_range, refusal = _depth_range(path)
+    depth_range = scene and {name: z / scene.capture_transform.unit for name, z in asdict(scene.depths).items()}
     return {
         "path": str(path),
         "layout": capture.layout,
@@ -84,20 +88,20 @@ def _capture_report(path: Path) -> Report:
         "skipped": [asdict(frame) for frame in capture.skipped],
         "photographs_without_pose": photographs_without_pose(capture),
         "far_poses": [views[index].name for index in _far_from_the_rest(positions)],
-        "notes": list(capture.notes),
+        "camera_error": scene.camera_error if scene else checked.verdict.error,
+        "notes": list(scene.notes if scene else capture.notes),
         "pretraining_error": refusal,
     }
 
 
-def _depth_range(path: Path) -> tuple[dict[str, float] | None, str | None]:
-    """What nerf-pretrain samples in, or else why it refuses the capture."""
-    from gnt_pretrain_ns.corpus.index import load_scene
-
+def _indexed(path: Path) -> tuple[Scene | None, str | None]:
+    """The scene as nerf-pretrain has it, or else why that method alone may refuse the capture."""
     try:
-        scene = load_scene(path, SplitOptions(), check_files=True)
+        return load_scene(path, ReadingOptions(), check_files=True), None
+    except (NoCaptureError, CameraError):
+        raise
     except InputError as error:
         return None, str(error)
-    return {name: depth / scene.capture_transform.unit for name, depth in asdict(scene.depths).items()}, None
 
 
 def _annotations(capture: Capture, file_of: Callable[[View], Path | None], read: Callable[..., np.ndarray]) -> Report:
@@ -140,6 +144,8 @@ def _rows(scene: Report) -> Iterator[tuple[str, str]]:
         yield "Camera", f"... and {more} more"
     extent = np.subtract(scene["bounds"]["max"], scene["bounds"]["min"])
     yield "Camera extent", " x ".join(f"{side:.3g}" for side in extent)
+    error = scene["camera_error"]
+    yield "Camera check", "too little matches to tell" if error is None else f"matches are {error:.1f} pixels off"
     if depths := scene["bounds"]["depth_range"]:
         yield "Depth range", "{near:.3g} to {far:.3g}, typically {typical:.3g}".format(**depths)
     labels, depth = scene["labels"], scene["depth"]
@@ -156,7 +162,8 @@ def _remarks(scene: Report) -> Iterator[tuple[str, str]]:
     for label, key in {"Without pose": "photographs_without_pose", "Far poses": "far_poses"}.items():
         if scene[key]:
             yield label, f"{len(scene[key])}: {a_few(scene[key])}"
-    yield from (("Note", note) for note in scene["notes"][bool(skipped) :])  # the first sums up what was skipped
+    shown = "Skipped frames:", "photographs have no pose", "cameras are plainly wrong"  # in the rows above
+    yield from (("Note", note) for note in scene["notes"] if not any(words in note for words in shown))
     errors = {
         "Bad depth": scene["depth"]["error"],
         "Bad labels": scene["labels"]["error"],

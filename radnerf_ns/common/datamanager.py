@@ -5,10 +5,11 @@ import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from nerfstudio.configs.dataparser_configs import AnnotatedDataParserUnion
 from nerfstudio.data.datamanagers.base_datamanager import (
@@ -16,18 +17,19 @@ from nerfstudio.data.datamanagers.base_datamanager import (
     VanillaDataManagerConfig,
     variable_res_collate,
 )
-from nerfstudio.data.dataparsers.base_dataparser import DataparserOutputs
 from nerfstudio.data.pixel_samplers import PixelSampler
 from nerfstudio.data.utils.dataloaders import FixedIndicesEvalDataloader, RandIndicesEvalDataloader
 from nerfstudio.model_components.ray_generators import RayGenerator
 from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
+from tyro.conf import Suppress
 
+from radnerf_ns.common.captures.masking import find_masking
 from radnerf_ns.common.captures.read import MIN_VIEWS
 from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.dataparser import CaptureParser, CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note
 
 _IMAGES_PER_BATCH = 8
 
@@ -47,6 +49,12 @@ class CaptureDataManagerConfig(VanillaDataManagerConfig):
     """Test on these images, by file name."""
     downscale: float | None = None
     """Divide width and height by this. By default, enough for 2.5 megapixels an image and 1,000 in all."""
+    check_cameras: bool = True
+    """Check the cameras against features matched between the photographs, and correct, leave out or refuse them."""
+    find_masks: bool = True
+    """Leave out a frame around the photographs and holes in their alpha, and tell masks of a subject from others."""
+    correction: Suppress[dict[str, Any] | None] = None
+    """What that check decided, once it has."""
 
     def split_options(self) -> SplitOptions:
         return SplitOptions(self.test_every, tuple(self.train_views), tuple(self.test_views))
@@ -73,22 +81,35 @@ class CaptureDataManager(VanillaDataManager):
                 f"test-every, train-views and test-views do not apply to {type(config.dataparser).__name__}, which "
                 "makes its own split. Use that parser's options, or name no parser."
             )
-        super().__init__(config, *args, **kwargs)
+        parser = config.dataparser
+        if isinstance(parser, CaptureParserConfig):
+            correction = {} if config.correction is None and not config.check_cameras else config.correction
+            target: Any = partial(CaptureParser, options=self.split, correction=correction)
+            parser = replace(parser, _target=target)
+        super().__init__(replace(config, dataparser=parser), *args, **kwargs)
+        config.dataparser.data = data
+        if isinstance(self.dataparser, CaptureParser):
+            config.correction = self.dataparser.checked.correction
+        self.config = config
 
     def create_train_dataset(self) -> CaptureDataset:
         """The training views."""
-        if isinstance(self.dataparser, CaptureParser):  # the parent asked for the default split
-            self.train_dataparser_outputs = self._outputs("train")
         if (count := len(self.train_dataparser_outputs.image_filenames)) < MIN_VIEWS:
             raise InputError(
                 f"{self.config.data}: too few views: the split leaves {count} to train on, and at least {MIN_VIEWS} "
                 "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
             )
-        return CaptureDataset(self.train_dataparser_outputs, self._downscale)
+        dataset = CaptureDataset(self.train_dataparser_outputs, self._downscale)
+        if self.config.find_masks:
+            dataset.masking = find_masking(dataset.photographs())
+            for line in dataset.masking.notes:
+                note(line)
+        return dataset
 
     def create_eval_dataset(self) -> CaptureDataset:
         """The test views, perhaps none."""
-        return CaptureDataset(self._outputs(self.test_split), self._downscale)
+        outputs = self.dataparser.get_dataparser_outputs(self.test_split)
+        return CaptureDataset(outputs, self._downscale, self.train_dataset.masking)
 
     def setup_train(self) -> None:
         """Prepares `next_train`."""
@@ -121,6 +142,12 @@ class CaptureDataManager(VanillaDataManager):
         """Test views at random."""
         return RandIndicesEvalDataloader(self._test_views(), device=self.device)
 
+    def own_points(self) -> np.ndarray:
+        """The capture's sparse points [N, 3] in the cameras' frame, as far as its parser has loaded them."""
+        if isinstance(self.dataparser, CaptureParser):
+            return self.dataparser.points()
+        return self.train_dataparser_outputs.metadata.get("points3D_xyz", torch.empty(0, 3)).double().numpy()
+
     def use_batch_size(self, rays: int) -> None:
         """For a batch size that could only be chosen once the capture was known."""
         self.config = replace(self.config, train_num_rays_per_batch=rays)
@@ -142,10 +169,6 @@ class CaptureDataManager(VanillaDataManager):
                 "To hold some out, train with --pipeline.datamanager.test-every 8."
             )
         return self.eval_dataset
-
-    def _outputs(self, split: str) -> DataparserOutputs:
-        options = {"options": self.split} if isinstance(self.dataparser, CaptureParser) else {}
-        return self.dataparser.get_dataparser_outputs(split, **options)
 
     @cached_property
     def _downscale(self) -> float:
@@ -181,4 +204,8 @@ def _image_batches(dataset: CaptureDataset) -> Iterator[dict[str, Any]]:
     while True:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             chosen = list(pool.map(dataset.get_data, random.sample(views, min(len(views), _IMAGES_PER_BATCH))))
-        yield variable_res_collate(chosen)
+        chosen = [data for data in chosen if "mask" not in data or data["mask"].any()]
+        if any("mask" in data for data in chosen):  # then each needs one
+            chosen = [{"mask": torch.ones_like(data["image"][..., :1], dtype=torch.bool), **data} for data in chosen]
+        if chosen:
+            yield variable_res_collate(chosen)

@@ -16,9 +16,10 @@ from nerfstudio.data.scene_box import SceneBox
 from nerfstudio.plugins.registry_dataparser import DataParserSpecification
 from torch import Tensor
 
-from radnerf_ns.common.captures import Capture, Lens, read_capture
+from radnerf_ns.common.captures import Lens
+from radnerf_ns.common.captures.checking.corrected import CheckedCapture, Correction, read_checked
 from radnerf_ns.common.captures.poses import normalise
-from radnerf_ns.common.captures.split import SplitOptions, split_views
+from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import note
 
 
@@ -42,23 +43,28 @@ class CaptureOutputs(DataparserOutputs):
 
 
 class CaptureParser(DataParser):
-    """Gives each split of a capture in one frame, which depends on all its views and on no option."""
+    """Gives each split of a capture in one frame, which depends on all its usable views."""
 
     config: CaptureParserConfig
 
-    @cached_property
-    def capture(self) -> Capture:
-        """The capture, read once."""
-        capture = read_capture(self.config.data)
-        for line in capture.notes:
-            note(line)
-        return capture
+    def __init__(
+        self, config: CaptureParserConfig, options: SplitOptions | None = None, correction: Correction | None = None
+    ) -> None:
+        super().__init__(config)
+        self._options = options or SplitOptions()
+        self._correction = correction
 
-    def _generate_dataparser_outputs(self, split: str = "train", **kwargs: Any) -> DataparserOutputs:
-        """One split. The keyword `options`, a `SplitOptions`, changes which views it holds."""
-        views = self.capture.views
-        train, test = split_views(self.capture, kwargs.get("options", SplitOptions()))
-        indices = {"train": train, "val": test, "test": test}[split]
+    @cached_property
+    def checked(self) -> CheckedCapture:
+        """The capture, read once."""
+        checked = read_checked(self.config.data, self._options, self._correction)
+        for line in checked.capture.notes:
+            note(line)
+        return checked
+
+    def _generate_dataparser_outputs(self, split: str = "train", **_: Any) -> DataparserOutputs:
+        capture, views = self.checked.capture, self.checked.capture.views
+        indices = self.checked.train if split == "train" else self.checked.test
         poses, transform, scale = normalise(np.array([view.c2w for view in views]))
         masks: list[Any] = [views[i].mask for i in indices]  # None for a view without one, as `CaptureDataset` allows
         return CaptureOutputs(
@@ -69,8 +75,14 @@ class CaptureParser(DataParser):
             mask_filenames=masks if any(masks) else None,
             dataparser_transform=torch.from_numpy(transform),
             dataparser_scale=scale,
-            metadata={"depth_maps": [views[i].depth for i in indices], "legend": self.capture.legend, "scale": scale},
+            metadata={"depth_maps": [views[i].depth for i in indices], "legend": capture.legend, "scale": scale},
         )
+
+    def points(self) -> np.ndarray:
+        """The capture's own sparse points [N, 3] in the outputs' frame. N is 0 if it has none."""
+        capture = self.checked.capture
+        _, transform, scale = normalise(np.array([view.c2w for view in capture.views]))
+        return scale * (capture.points() @ transform[:, :3].T + transform[:, 3]) if capture.points else np.empty((0, 3))
 
 
 def _cameras(c2w: np.ndarray, lenses: list[Lens]) -> Cameras:

@@ -1,6 +1,7 @@
 """The images of one split, read on demand at their cameras' size."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
@@ -15,6 +16,7 @@ from nerfstudio.data.datasets.base_dataset import InputDataset
 
 from radnerf_ns.common.captures import images
 from radnerf_ns.common.captures.lens import Size, reduced_sides, resized_intrinsics
+from radnerf_ns.common.captures.masking import Masking, Photographs
 from radnerf_ns.common.errors import InputError
 
 MAX_PIXELS = 2_500_000
@@ -31,25 +33,42 @@ def automatic_downscale(largest: int, total: int = 0) -> int:
 class CaptureDataset(InputDataset):
     """Any parser's outputs, with width and height divided by `downscale`. It keeps no pixels."""
 
-    def __init__(self, dataparser_outputs: DataparserOutputs, downscale: float = 1.0) -> None:
+    def __init__(
+        self, dataparser_outputs: DataparserOutputs, downscale: float = 1.0, masking: Masking | None = None
+    ) -> None:
+        self.masking = masking or Masking()
         given = dataparser_outputs.alpha_color
         self.alpha_color = torch.ones(3) if given is None else given
         """[3]: the colour that batches show transparent pixels on. `ns-render` cannot write four channels."""
         cameras = _reduced(dataparser_outputs.cameras, downscale)
         super().__init__(replace(dataparser_outputs, cameras=cameras, alpha_color=self.alpha_color))
 
-    def read_rgba(self, index: int) -> np.ndarray:
-        """uint8 [height, width, 4] with straight alpha, which is 255 if the file has none. Safe in threads."""
-        return images.read_rgba(self.image_filenames[index], self._size(index))
+    def read(self, index: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """As `Masking.read` gives them: straight RGBA, and which pixels to use. Safe in threads."""
+        return self.masking.read(self.image_filenames[index], self.mask_file(index), self._size(index))
 
-    def read_mask(self, index: int) -> np.ndarray | None:
-        """bool [height, width], True for the pixels to use. None if this view has no mask. Safe in threads."""
+    def mask_file(self, index: int) -> Path | None:
         paths = self._dataparser_outputs.mask_filenames
-        return images.read_mask(paths[index], self._size(index)) if paths and paths[index] else None
+        return paths[index] if paths else None
+
+    def photographs(self) -> Photographs:
+        sizes, c2w = torch.cat([self.cameras.width, self.cameras.height], -1), self.cameras.camera_to_worlds.double()
+
+        def directions(view: int, xy: np.ndarray) -> np.ndarray:
+            yx = (torch.from_numpy(xy) * sizes[view]).flip(-1).float()
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Using a non-tuple sequence")  # torch's to nerfstudio, a page long
+                return self.cameras.generate_rays(view, coords=yx).directions.double().numpy()
+
+        masks = list(map(self.mask_file, range(len(self))))
+        positions, axes = c2w[:, :3, 3].numpy(), -c2w[:, :3, 2].numpy()
+        return Photographs(self.image_filenames, masks, sizes.numpy(), positions, axes, directions)
 
     def unmasked_views(self, masks: Iterable[np.ndarray | None] | None = None) -> list[int]:
         """Those that have a pixel to use, of which there must be one. `masks` spares reading them again."""
-        masks = map(self.read_mask, range(len(self))) if masks is None else masks
+        if masks is None:
+            files = enumerate(map(self.mask_file, range(len(self))))
+            masks = (images.read_mask(file, self._size(view)) if file else None for view, file in files)
         if not (views := [index for index, mask in enumerate(masks) if mask is None or mask.any()]):
             raise InputError(f"{self.image_filenames[0].parent}: the masks are all black. White marks what to use.")
         return views
@@ -64,14 +83,15 @@ class CaptureDataset(InputDataset):
 
     def get_numpy_image(self, image_idx: int) -> np.ndarray:
         """What nerfstudio's other accessors read."""
-        return self.read_rgba(image_idx)
+        return self.read(image_idx)[0]
 
     def get_data(self, image_idx: int, image_type: Literal["uint8", "float32"] = "float32") -> dict[str, Any]:
-        """`image` [height, width, 3] and, if any view of the split has a mask, `mask` [height, width, 1]."""
-        image = self.get_image_uint8(image_idx) if image_type == "uint8" else self.get_image_float32(image_idx)
-        data = {"image_idx": image_idx, "image": image}
-        if self._dataparser_outputs.mask_filenames:
-            mask = self.read_mask(image_idx)
+        """`image` [height, width, 3] and, if this view or any other has a mask, `mask` [height, width, 1]."""
+        rgba, mask = self.read(image_idx)
+        colour, alpha = (torch.from_numpy(rgba) / 255).split(3, -1)
+        image = colour * alpha + self.alpha_color * (1 - alpha)
+        data = {"image_idx": image_idx, "image": (255 * image).round().byte() if image_type == "uint8" else image}
+        if mask is not None or self._dataparser_outputs.mask_filenames:
             data["mask"] = torch.from_numpy(np.ones(image.shape[:2], bool) if mask is None else mask)[..., None]
         return data
 

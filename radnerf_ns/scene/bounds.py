@@ -11,6 +11,9 @@ _BOX_SHARE = 0.8
 _CAMERA_SHARES = {False: 1.0, True: 0.15}
 """How far the box must reach towards the cameras, without and with a cut-out subject. Points gather on the subject,
 and a box that fits only them squeezes its surroundings until clouds before the cameras explain those better."""
+_SKYLINE = 8
+"""Points this many times further than the near ones show little parallax, and contracted space resolves them as finely
+as the photographs do. A box that held them would leave the foreground a few cells."""
 _NEAR_SHARE = 0.5
 """Of the distance to the nearest points: plain surfaces give no points, and may be nearer."""
 
@@ -27,6 +30,11 @@ class Bounds:
     """From the cameras to the nearer surfaces, which show the finest detail."""
 
 
+def is_foreground(distances: np.ndarray) -> np.ndarray:
+    """Which of the points at these distances [N] from a camera are no skyline."""
+    return distances <= _SKYLINE * np.quantile(distances, 0.05) if len(distances) else np.zeros(0, bool)
+
+
 def bounds_from_points(
     points: np.ndarray, distances: np.ndarray, positions: np.ndarray, *, is_cut_out: bool
 ) -> Bounds | None:
@@ -36,6 +44,8 @@ def bounds_from_points(
     """
     if len(points) < _MIN_POINTS:
         return None
+    is_near = is_foreground(distances)
+    points, distances = points[is_near], distances[is_near]
     low, high = np.quantile(points, _BOX_QUANTILES, axis=0)
     centre = (low + high) / 2
     nearest, nearer = np.quantile(distances, (0.02, 0.25)).tolist()

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from radnerf_ns.common.captures.triangulation import triangulate
+from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.dataset import CaptureDataset
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.field.config import Background
 from radnerf_ns.kernels import reference
-from radnerf_ns.scene.background import find_background
+from radnerf_ns.scene.background import blank_colour
 from radnerf_ns.scene.bounds import Bounds, bounds_from_cameras, bounds_from_points
 from radnerf_ns.scene.cameras import CameraTable, is_central
+from radnerf_ns.scene.points import surface_points
+
+_BLACK = 8
+"""A photograph with nothing brighter, such as the start of a fade, shows nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,26 +35,20 @@ class Survey:
     """[3], to show behind the scene."""
 
 
-def survey_capture(dataset: CaptureDataset, images: list[np.ndarray]) -> Survey:
-    """Reads the photographs into `images` [height, width, 4], which spares a second copy of them."""
+def survey_capture(
+    dataset: CaptureDataset, images: list[np.ndarray], own_points: np.ndarray, background: Background | None
+) -> Survey:
+    """Reads the photographs into `images` [height, width, 4], which spares a second copy of them.
+
+    `own_points` [N, 3] are the capture's, and `background` is the user's choice, if there is one.
+    """
     folder = dataset.image_filenames[0].parent
     if not is_central(dataset.cameras):
         raise InputError(f"{folder}: rad-nerf trains on perspective, fisheye and equirectangular cameras only.")
     cameras = CameraTable(dataset.cameras)
     sizes = torch.cat([dataset.cameras.width, dataset.cameras.height], -1)
 
-    def read(view: int) -> tuple[np.ndarray | None, bool]:
-        """The view's mask, and whether it has transparent pixels besides. Masked pixels are erased."""
-        image, mask = images[view], dataset.read_mask(view)
-        image[:] = dataset.read_rgba(view)
-        is_transparent = (image[..., 3] < 255).any(where=True if mask is None else mask)
-        if mask is not None:
-            image[~mask] = 0
-        return mask, bool(is_transparent)
-
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        masks, transparencies = zip(*pool.map(read, range(len(images))), strict=True)
-    dataset.unmasked_views(masks)  # refuses a capture that has none
+    masks, is_cut_out = _read_photographs(dataset, images, background)
 
     def directions(view: int, xy: np.ndarray) -> np.ndarray:
         shares = torch.from_numpy(xy).float() / sizes[view]
@@ -59,9 +57,10 @@ def survey_capture(dataset: CaptureDataset, images: list[np.ndarray]) -> Survey:
     left, right = directions(0, np.array([[-0.5, 0], [0.5, 0]]) + sizes[0].numpy() / 2)
     pixel_angle = float(np.linalg.norm(left - right)) * float(dataset.cameras.fx[0] / dataset.cameras.fx.median())
 
-    background, blank = find_background(images, is_transparent=any(transparencies))
+    blank = None if is_cut_out else blank_colour(images, masks)
+    background = background or ("transparent" if is_cut_out else "scene" if blank is None else "blank")
     positions, axes = cameras.c2w[..., 3].double().numpy(), cameras.axes.double().numpy()
-    points, distances = triangulate(images, positions, directions)
+    points, distances = surface_points(images, positions, axes, directions, own_points)
     bounds = bounds_from_points(points, distances, positions, is_cut_out=background != "scene")
     return Survey(
         cameras=cameras,
@@ -71,3 +70,36 @@ def survey_capture(dataset: CaptureDataset, images: list[np.ndarray]) -> Survey:
         background=background,
         background_colour=dataset.alpha_color if blank is None else torch.from_numpy(blank),
     )
+
+
+def _read_photographs(
+    dataset: CaptureDataset, images: list[np.ndarray], background: Background | None
+) -> tuple[list[np.ndarray | None], bool]:
+    """Each view's mask, and whether alpha now tells a subject from empty space. Masked pixels are erased."""
+    masking = replace(dataset.masking, alpha_hides=False) if background == "transparent" else dataset.masking
+    masks_cut_out = masking.masks_cut_out and background in (None, "transparent")
+
+    def read(view: int) -> tuple[np.ndarray | None, bool]:
+        image, (height, width) = images[view], images[view].shape[:2]
+        image[:], mask = masking.read(dataset.image_filenames[view], dataset.mask_file(view), (width, height))
+        is_transparent = bool((image[..., 3] < 255).any(where=True if mask is None else mask))
+        if mask is not None:
+            image[~mask] = 0
+        if masks_cut_out:  # a view with no mask would bring its backdrop in, and one that is all black says nothing
+            return (None if mask is not None and mask.any() else np.zeros((height, width), bool)), True
+        return mask, is_transparent
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        masks, transparencies = map(list, zip(*pool.map(read, range(len(images))), strict=True))
+    dataset.unmasked_views(masks)  # refuses a capture that has none
+    black = [view for view, image in enumerate(images) if _is_black(image)]
+    if 0 < len(black) < len(images) / 2:
+        note(f"Left out {len(black)} black photographs: {a_few([dataset.image_filenames[v].name for v in black])}")
+        for view in black:
+            masks[view] = np.zeros(images[view].shape[:2], bool)
+    return masks, any(transparencies)
+
+
+def _is_black(rgba: np.ndarray) -> bool:
+    coarse = rgba[::4, ::4]
+    return bool(coarse[..., :3].max() <= _BLACK and coarse[..., 3].min() == 255)

@@ -48,9 +48,7 @@ def choose_sizes(
         "background": survey.background,
     }
     resumed = request.resumed.extra_state.get("sizes", {}) if request.resumed else {}
-    if request.resumed and request.resumed.budget == request.budget:  # a step count alone does not give them back
-        chosen |= resumed
-    sizes = Sizes(**chosen | given | {"appearance": given["appearance"] and resumed.get("appearance", True)})
+    sizes = Sizes(**chosen | resumed | given | {"appearance": given["appearance"] and resumed.get("appearance", True)})
     return sizes, request.budget or Budget(100 * math.ceil(rays / sizes.train_num_rays_per_batch / 100), None)
 
 

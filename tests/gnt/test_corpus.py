@@ -10,9 +10,8 @@ from gnt_pretrain_ns.corpus import index
 from gnt_pretrain_ns.corpus.batches import Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import Stage
-from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
 from gnt_pretrain_ns.viewer import panel
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.synth import write_scene
 
@@ -29,7 +28,7 @@ def fill(root, tiny, names):
 
 
 def opened(root, options=None, **keywords):
-    return Corpus(root, options or SceneOptions(**keywords), SplitOptions())
+    return Corpus(root, options or SceneOptions(**keywords), ReadingOptions())
 
 
 def names(entries):

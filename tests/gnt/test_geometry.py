@@ -11,13 +11,13 @@ from scipy.spatial.transform import Rotation
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.corpus.index import load_scene
 from gnt_pretrain_ns.corpus.neighbours import candidates
+from gnt_pretrain_ns.corpus.scene import ReadingOptions
 from gnt_pretrain_ns.geometry import sampling
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, pixel_centres
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.methods import nerf_finetune
 from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.tasks import Depth
-from radnerf_ns.common.captures.split import SplitOptions
 
 CPU = torch.device("cpu")
 WINDOW = np.array([[-0.5, -0.4], [0.5, 0.4]])
@@ -78,14 +78,14 @@ def test_fine_samples_follow_the_weights():
 
 @pytest.mark.parametrize("name", ["scene_0000", "scene_0001", "scene_0002"])
 def test_the_depth_range_holds_the_surfaces(corpus, name):
-    scene = load_scene(corpus / name, SplitOptions())
+    scene = load_scene(corpus / name, ReadingOptions())
     depths = np.concatenate([Depth(()).read(scene, view).ravel() for view in scene.train])
     near, middle, far = np.nanquantile(depths, [0.05, 0.5, 0.95])
     assert middle / 20 < scene.depths.near < near and far < scene.depths.far
 
 
 def test_sources_are_the_nearest_training_views_that_look_the_same_way(corpus):
-    scene = load_scene(corpus / "scene_0001", SplitOptions())
+    scene = load_scene(corpus / "scene_0001", ReadingOptions())
     position, rotation = scene.cameras.positions[3], scene.cameras.rotations[3]
     views = candidates(scene, position, rotation, WINDOW)
     assert set(views) == set(scene.train) - {3}

@@ -9,6 +9,8 @@ def as_pose(numbers: ArrayLike) -> np.ndarray:
     matrix = np.asarray(numbers, dtype=np.float64)
     if matrix.size not in (12, 16):
         raise ValueError(f"a pose has 12 or 16 numbers, not {matrix.size}")
+    if matrix.shape == (4, 3):
+        raise ValueError("a pose has 4 rows of 3 numbers, so it is transposed. Write 3 or 4 rows of 4")
     matrix = matrix.reshape(-1, 4)
     if np.isfinite(matrix).all() and np.abs(matrix[3:, :3]).sum() > 1e-4:
         raise ValueError("the last row of a pose must be 0 0 0 1: is it transposed?")

@@ -8,27 +8,25 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import cv2
 import numpy as np
+
+from radnerf_ns.common.captures.features import Features, evenly_spaced, mutual_matches, strongest_features
 
 Directions = Callable[[int, np.ndarray], np.ndarray]
 """Maps a view's index and pixel coordinates [M,2] (x right, y down, centres at +0.5) to unit world directions [M,3]."""
 
 MAX_VIEWS = 400
 MAX_POINTS_PER_ANCHOR = 64  # so that richly textured views do not outvote plain ones
-FEATURES_PER_VIEW = 700
-IMAGE_SIDE = 360
-PATCH_SIDE = 21
 TOLERANCE_PIXELS = 2.0
 MIN_PARALLAX_PIXELS = 6.0
 BEST_PARALLAX = np.radians(6)
 
 
 @dataclass(frozen=True)
-class _Features:
+class _Sighted:
+    features: Features
     origin: np.ndarray  # [3]
     rays: np.ndarray  # [M,3]
-    descriptors: np.ndarray  # [M,32]
     pixel_angle: float  # radians that a pixel of the reduced image spans
 
 
@@ -39,14 +37,17 @@ def triangulate(
     *,
     axes: np.ndarray | None = None,
     anchors: int = 24,
+    detect: Callable[[np.ndarray], Features] = strongest_features,
+    nearness: float = 0.5,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return surface points [N,3] and each one's distance [N] from the camera that saw it. N may be 0.
 
     `images` are uint8 [H,W,3 or 4], and `origins` [V,3] are the cameras' centres. Given their unit `axes` [V,3],
-    it looks at no more than three images for each anchor.
+    it looks at no more than three images for each anchor. Partners are chosen for the `nearness` quantile of the
+    distances found so far.
     """
     points, distances = [np.empty((0, 3))], [np.empty(0)]
-    views = _spread(np.arange(len(origins)), MAX_VIEWS).tolist()
+    views = evenly_spaced(np.arange(len(origins)), MAX_VIEWS).tolist()
     centres = np.asarray(origins, np.float64)[views]
     if len(np.unique(centres, axis=0)) < 2:
         return points[0], distances[0]
@@ -56,26 +57,22 @@ def triangulate(
         axes = axes[views]
 
     @cache
-    def features(index: int) -> _Features:
-        return _detect(images[views[index]], centres[index], lambda xy: directions(views[index], xy))
+    def features(index: int) -> _Sighted:
+        image = images[views[index]]
+        return _sighted(detect(image), centres[index], _size(image), lambda xy: directions(views[index], xy))
 
     # The right baseline depends on the scene's distance, so each anchor starts from what the earlier ones found.
     typical = [float(np.linalg.norm(centres.std(axis=0)))]
-    for index in _spread(np.arange(len(views)), anchors).tolist():
+    for index in evenly_spaced(np.arange(len(views)), anchors).tolist():
         anchor = features(index)
-        partners = _choose_partners(centres, axes, index, float(np.median(typical)))
+        partners = _choose_partners(centres, axes, index, float(np.quantile(typical, nearness)))
         distance, parallax = _agreed_distances(anchor, [features(partner) for partner in partners])
         if (parallax > 0).any():
-            typical.append(float(np.median(distance[parallax > 0])))
-        kept = _spread(np.flatnonzero(parallax > MIN_PARALLAX_PIXELS), MAX_POINTS_PER_ANCHOR)
+            typical.append(float(np.quantile(distance[parallax > 0], nearness)))
+        kept = evenly_spaced(np.flatnonzero(parallax > MIN_PARALLAX_PIXELS), MAX_POINTS_PER_ANCHOR)
         points.append(anchor.origin + distance[kept, None] * anchor.rays[kept])
         distances.append(distance[kept])
     return np.concatenate(points), np.concatenate(distances)
-
-
-def _spread(items: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` evenly spaced items."""
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
 
 def _size(image: np.ndarray) -> np.ndarray:
@@ -96,36 +93,23 @@ def _choose_partners(centres: np.ndarray, axes: np.ndarray, anchor: int, distanc
     return order[(centres[order] != centres[anchor]).any(-1)][:2].tolist()
 
 
-def _detect(image: np.ndarray, origin: np.ndarray, directions: Callable[[np.ndarray], np.ndarray]) -> _Features:
-    stride = max(1, max(image.shape) // (2 * IMAGE_SIDE))  # bounds the cost of large images
-    strided = image[::stride, ::stride]
-    size = np.ceil(_size(strided) * min(1, IMAGE_SIDE / max(strided.shape))).astype(int)
-    small = cv2.resize(strided, size.tolist(), interpolation=cv2.INTER_AREA)
-    alpha = small[..., 3] if small.shape[-1] == 4 else np.full(small.shape[:2], 255, np.uint8)
-    grey = cv2.multiply(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), alpha, scale=1 / 255)
-    # Corners on a silhouette belong to no one surface point.
-    opaque = cv2.erode((alpha > 127).astype(np.uint8) * 255, np.ones((3, 3), np.uint8))
-    orb = cv2.ORB.create(
-        FEATURES_PER_VIEW, nlevels=2, edgeThreshold=PATCH_SIDE // 2, patchSize=PATCH_SIDE, fastThreshold=7
-    )
-    keypoints, descriptors = orb.detectAndCompute(grey, opaque)
-    if not keypoints:
-        return _Features(origin, np.empty((0, 3)), np.empty((0, 32), np.uint8), 1.0)
-    xy = np.concatenate([np.add(cv2.KeyPoint.convert(keypoints), 0.5), [size / 2, size / 2 + 0.5**0.5]])
-    rays = np.asarray(directions((xy * _size(strided) / size - 0.5) * stride + 0.5), np.float64)
-    return _Features(origin, rays[:-2], descriptors, float(_angle(rays[-2], rays[-1])))
+def _sighted(
+    features: Features, origin: np.ndarray, size: np.ndarray, directions: Callable[[np.ndarray], np.ndarray]
+) -> _Sighted:
+    xy = np.concatenate([features.xy, [size / 2, size / 2 + 0.5**0.5 * features.pixel]])
+    rays = np.asarray(directions(xy), np.float64)
+    return _Sighted(features, origin, rays[:-2], float(_angle(rays[-2], rays[-1])))
 
 
-def _match(anchor: _Features, partner: _Features) -> np.ndarray:
+def _match(anchor: _Sighted, partner: _Sighted) -> np.ndarray:
     """The partner's ray [M,3] for each of the anchor's features, or NaN where they are not each other's best match."""
     rays = np.full_like(anchor.rays, np.nan)
-    if len(anchor.rays) and len(partner.rays):
-        for match in cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(anchor.descriptors, partner.descriptors):
-            rays[match.queryIdx] = partner.rays[match.trainIdx]
+    own, other = mutual_matches(anchor.features, partner.features)
+    rays[own] = partner.rays[other]
     return rays
 
 
-def _agreed_distances(anchor: _Features, partners: list[_Features]) -> tuple[np.ndarray, np.ndarray]:
+def _agreed_distances(anchor: _Sighted, partners: list[_Sighted]) -> tuple[np.ndarray, np.ndarray]:
     """Distance [M] along each of the anchor's rays, and its parallax [M] in pixels: 0 unless every partner agrees."""
     rays = np.stack([_match(anchor, partner) for partner in partners])  # [P,M,3]
     baselines = np.stack([partner.origin - anchor.origin for partner in partners])[:, None]

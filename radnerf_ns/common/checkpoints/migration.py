@@ -28,6 +28,9 @@ _RENAMED_IN_2 = {
 }
 """The starts of the model's names. The first that fits counts."""
 
+_AS_FIRST_READ = {"colmap_model": "0"}
+"""Up to release 0.3.0 cameras were taken as they were, and from COLMAP's first model."""
+
 
 def migrate(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """A checkpoint in the current format. It needs only its `pipeline`, which is all that stock commands hand over."""
@@ -47,7 +50,7 @@ def migrate(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     if "_model.field.table" in state:  # rad-nerf
         names = "train_num_rays_per_batch", "num_samples", "sampler_resolution"
         sizes = dict(zip(names, extra.get("sizes", ()), strict=False)) | {"appearance": extra.pop("appearance", False)}
-        extra["sizes"] = sizes
+        extra |= {"sizes": sizes, "reading": {"correction": dict(_AS_FIRST_READ), "find_masks": False}}
         if len(state["_model.field.decoders.colour_out"]) == 1:
             state = {name: value for name, value in state.items() if not name.startswith("_model.field.gate.")}
             optimizers.pop("gate", None)
@@ -68,6 +71,8 @@ def _renamed(name: str) -> str:
 
 def migrate_config(config: Any) -> None:
     """Gives a stored trainer config the fields for which a class's default is wrong, or is no plain value."""
+    if "check_cameras" not in (data := vars(config.pipeline.datamanager)):
+        data |= {"check_cameras": False, "find_masks": False, "correction": dict(_AS_FIRST_READ)}
     if config.method_name == "rad-nerf":
         stored = vars(config.pipeline.model)
         stored.setdefault("appearance", False)
