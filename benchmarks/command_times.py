@@ -85,7 +85,7 @@ def _first_picture(command: list[object]) -> commands.Finished:
     """Until the viewer has sent a picture to a client that stands in for the page."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    address, start = ("--viewer.websocket-host", "127.0.0.1", "--viewer.websocket-port", port), time.perf_counter()
+    address, start = ("--viewer.websocket-port", port), time.perf_counter()
     viewer = subprocess.Popen(list(map(str, (*command, *address))), stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     try:
         while not _gets_picture(port):

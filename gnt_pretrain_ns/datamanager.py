@@ -10,11 +10,12 @@ from tyro.conf import Suppress
 from gnt_pretrain_ns.corpus.batches import AugmentationConfig, BatchMaker, Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, Entry, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
-from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
+from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.geometry.conventions import Conventions
 from gnt_pretrain_ns.tasks import TASKS, Task
 from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common import ranks
+from radnerf_ns.common.captures.masking import Masking
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
@@ -50,9 +51,8 @@ class CorpusDataManager(CaptureDataManager):
         # Absolute, so that the run opens from any working directory.
         self.root = config.data.expanduser().resolve()
         config = replace(config, data=self.root, eval_data=config.eval_data and config.eval_data.expanduser().resolve())
-        reading = ReadingOptions(config.split_options(), config.check_cameras, config.find_masks)
         task = TASKS.get(config.task)
-        self.corpus = Corpus(self.root, config, reading, task.training_views if task else None)
+        self.corpus = Corpus(self.root, config, config.reading_options(), task.training_views if task else None)
         self.options = replace(config, held_out_below=self.corpus.held_out_below)
         self.active = self.corpus.named(config.scene, "scene") if config.scene else self.corpus.scored[0]
         super().__init__(self._config_of(self.active), *args, **kwargs)
@@ -61,13 +61,14 @@ class CorpusDataManager(CaptureDataManager):
         """Any scene's, as `train_dataset` has the active one's."""
         return CaptureDataManager(self._config_of(entry), test_mode="inference").train_dataset
 
+    def _masking(self, train: CaptureDataset) -> Masking:
+        return self.corpus.scene(self.active).masking
+
     def _config_of(self, entry: Entry) -> CorpusDataManagerConfig:
-        """As the corpus has read it. Stock commands see the photographs as their files have them."""
+        """As the corpus has read it."""
         scene = self.corpus.scene(entry)
         downscale = self._downscale_of(scene)
-        return replace(
-            self.options, data=entry.path, downscale=downscale, correction=scene.correction, find_masks=False
-        )
+        return replace(self.options, data=entry.path, downscale=downscale, correction=scene.correction)
 
     def scene(self, entry: Entry) -> Scene:
         """With its images at the size that they are rendered and scored at."""

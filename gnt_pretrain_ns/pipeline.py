@@ -137,6 +137,7 @@ class GntPipeline(SteppingPipeline):
         return super().get_extra_state() | {
             "trained_scenes": sorted({entry.name for entry in trained} | self._trained_scenes),
             "trained_paths": sorted({str(entry.path) for entry in trained} | self._trained_paths),
+            "reading": self.config.datamanager.reading(),
             "view_split": asdict(self.datamanager.split),
         }
 
@@ -166,7 +167,7 @@ def _resolved(
     config: GntPipelineConfig, request: GntRequest | None, *, on_gpu: bool
 ) -> tuple[Sizes, GntPipelineConfig]:
     """The sizes, and a copy of the config that records them."""
-    model, data = config.model, config.datamanager
+    model, data = config.model, config.datamanager.as_resumed(request)
     given, inherited = given_values(Sizes, data, data.augmentation, model, model.learning), {}
     if request is not None:
         given |= {"task": request.task, "is_pretrained": request.is_pretrained}

@@ -32,7 +32,7 @@ class Run:
         self._knows_frame = isinstance(data.dataparser, CaptureParser)
 
     def camera(self, c2w: ArrayLike, *, focal: float, width: int, height: int) -> Cameras:
-        """A pinhole camera, from an OpenGL camera-to-world matrix as in transforms.json and a focal in pixels."""
+        """A pinhole camera, from a camera-to-world matrix with OpenGL's axes, and a focal in pixels."""
         if not self._knows_frame:
             raise ValueError("This run was read by a stock data parser. Use train_cameras or test_cameras.")
         if (pose := with_unit_axes(as_pose(c2w))) is None:

@@ -21,7 +21,7 @@ from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.scene.survey import Survey, survey_capture
 from radnerf_ns.training.pixels import PixelPool
-from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes
+from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes, resumed_sizes
 from radnerf_ns.viewer.panel import GatePanel
 
 
@@ -50,17 +50,16 @@ class RadNerfPipeline(SteppingPipeline):
         self, config: RadNerfPipelineConfig, device: torch.device, test_mode: str, request: TrainingRequest | None
     ) -> None:
         check_ranges(config, RANGES)
-        # A resumed run reads its capture as it did at first.
-        reading = request.resumed.extra_state.get("reading", {}) if request and request.resumed else {}
-        data = replace(config.datamanager, **reading).setup(device=device, test_mode=test_mode)
+        data = config.datamanager.as_resumed(request).setup(device=device, test_mode=test_mode)
         given, train = given_values(Sizes, config.model, config.datamanager), data.train_dataset
         if request is None:
             backend = load_backend(backend_for(config.model.backend, device), device)
             sizes = Sizes(**given)
         else:
             backend = load_backend(config.model.backend, device)
+            background = config.model.background or resumed_sizes(request).get("background")
             pixels = PixelPool(torch.cat([train.cameras.width, train.cameras.height], -1))
-            survey = survey_capture(train, pixels.images(), data.own_points(), config.model.background)
+            survey = survey_capture(train, pixels.images(), data.own_points(), background)
             pixels.hide(survey.masks)
             sizes, budget = choose_sizes(
                 given, request, survey, pixels=len(pixels), enlarge=config.model.enlarge, on_gpu=device.type == "cuda"
@@ -142,11 +141,10 @@ class RadNerfPipeline(SteppingPipeline):
             self.datamanager.move_cameras(*(refinement.refined(c2w.to(self.device), near).cpu() for c2w in given))
 
     def get_extra_state(self) -> dict[str, Any]:
-        data = self.config.datamanager
         return super().get_extra_state() | {
             "train_poses": self._train_poses,
             "sizes": asdict(self.sizes),
-            "reading": {"correction": data.correction, "find_masks": data.find_masks},
+            "reading": self.config.datamanager.reading(),
         }
 
     def check_state(self, state: Mapping[str, Any]) -> None:

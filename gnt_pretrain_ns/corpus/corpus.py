@@ -15,7 +15,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
-from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
+from gnt_pretrain_ns.corpus.scene import Scene
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.names import a_few, as_path, natural_key
 from radnerf_ns.common.errors import InputError, note

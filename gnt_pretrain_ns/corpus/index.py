@@ -10,34 +10,33 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene, scene_of
-from radnerf_ns.common.captures.checking.corrected import read_checked
+from gnt_pretrain_ns.corpus.scene import Scene, scene_of
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions, read_checked
 from radnerf_ns.common.captures.files import visible
 from radnerf_ns.common.captures.layouts import capture_folder
-from radnerf_ns.common.captures.names import IMAGE_SUFFIXES
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.sources import source_digest
 
-Verdict = tuple[str, ...] | InputError
+Outcome = tuple[str, ...] | InputError
 """The notes on a usable capture, or why it is not usable."""
 
 
-def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, Path, Verdict]]:
+def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, Path, Outcome]]:
     """Each capture's path, the path that its links lead to, and its state. Several links to one are read once."""
-    verdicts: dict[Path, Verdict | None] = {}
+    outcomes: dict[Path, Outcome | None] = {}
     level: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]  # folders, with their ancestors to notice loops of links
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         while level:
             reals = [path.resolve() for path, _ in level]
-            unread = [real for real in dict.fromkeys(reals) if real not in verdicts]
+            unread = [real for real in dict.fromkeys(reals) if real not in outcomes]
             results = pool.map(partial(_inspect, options=options), unread)
             below = []
             for (path, ancestors), real in zip(level, reals, strict=True):
-                if real not in verdicts:
-                    verdicts[real] = next(results)
-                if (verdict := verdicts[real]) is not None:
-                    yield path, real, verdict
+                if real not in outcomes:
+                    outcomes[real] = next(results)
+                if (outcome := outcomes[real]) is not None:
+                    yield path, real, outcome
                 elif real not in ancestors:
                     below += [(child, (*ancestors, real)) for child in visible(path) if child.is_dir()]
             level = below
@@ -46,12 +45,12 @@ def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, P
 def load_scene(path: Path, options: ReadingOptions, *, check_files: bool = False) -> Scene:
     """From the cache, or else from the capture. With `check_files`, a capture that has changed is read again."""
     entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
-    own_code = source_digest(Scene.__module__)  # entries are valid for the code that wrote them
+    own_code = source_digest(__name__)  # entries are valid for the code that wrote them
     with suppress(OSError, EOFError, pickle.UnpicklingError), entry.open("rb") as file:
         code, *files = pickle.load(file)
         if code == own_code and (not check_files or files[1] == _files_digest(path, files[0])):
             return pickle.load(file)
-    checked = read_checked(path, options.split, None if options.check_cameras else {})
+    checked = read_checked(path, options)
     scene, capture = scene_of(checked, find_masks=options.find_masks), checked.capture
     with suppress(OSError):  # a cache that cannot be written only costs time
         entry.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +61,7 @@ def load_scene(path: Path, options: ReadingOptions, *, check_files: bool = False
     return scene
 
 
-def _inspect(path: Path, options: ReadingOptions) -> Verdict | None:
+def _inspect(path: Path, options: ReadingOptions) -> Outcome | None:
     try:
         return load_scene(path, options, check_files=True).notes
     except NoCaptureError:
@@ -76,7 +75,7 @@ def _cache_folder() -> Path:
 
 
 def _files_digest(path: Path, poses: Path) -> bytes:
-    """Changes when any file is added, removed or renamed, or when one that is no image is written."""
+    """Changes when any file is added, removed, renamed or written."""
     digest, visited = hashlib.sha1(str(poses.stat().st_mtime_ns).encode()), set()  # the poses may lie elsewhere
     for folder, folders, files in os.walk(capture_folder(path), followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
@@ -84,7 +83,7 @@ def _files_digest(path: Path, poses: Path) -> bytes:
             continue
         visited.add(real)
         folders.sort()
-        others = (Path(folder, name) for name in sorted(files) if not name.lower().endswith(IMAGE_SUFFIXES))
-        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(Path.exists, others))]
+        paths = (Path(folder, name) for name in sorted(files))
+        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(Path.exists, paths))]
         digest.update(os.fsencode(f"{real} {sorted(files)} {stamps}"))
     return digest.digest()

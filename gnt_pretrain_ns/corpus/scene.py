@@ -1,7 +1,7 @@
 """One capture, in the frame that nerfstudio's commands see it in, with its split and its depth range."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,9 @@ from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, Similarity
 from gnt_pretrain_ns.geometry.reference_frame import SceneGeometry
 from radnerf_ns.common.captures import View
 from radnerf_ns.common.captures.annotations import Legend
-from radnerf_ns.common.captures.checking.corrected import CheckedCapture
+from radnerf_ns.common.captures.checking.corrected import CheckedCapture, check_training_views
 from radnerf_ns.common.captures.masking import Masking, Photographs, find_masking
 from radnerf_ns.common.captures.poses import normalise
-from radnerf_ns.common.captures.read import MIN_VIEWS
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import InputError
 
 
@@ -66,17 +64,8 @@ class Scene(SceneGeometry):
         return pixels
 
 
-@dataclass(frozen=True)
-class ReadingOptions:
-    """The data manager's options for how each capture is read."""
-
-    split: SplitOptions = field(default_factory=SplitOptions)
-    check_cameras: bool = True
-    find_masks: bool = True
-
-
 def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:
-    """Reads a few training images, to find the depth range."""
+    """Reads a few training images, to find the masking and the depth range."""
     capture = checked.capture
     views, lenses = capture.views, [view.lens for view in capture.views]
     if other := next((lens.projection for lens in lenses if lens.projection != "perspective"), None):
@@ -85,11 +74,7 @@ def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:
             "Undistort the images (`colmap image_undistorter`), or train rad-nerf on it."
         )
     train, test = (np.array(indices, int) for indices in (checked.train, checked.test))
-    if len(train) < MIN_VIEWS:
-        raise InputError(
-            f"{capture.source}: too few views: the split leaves {len(train)} to train on, and at least {MIN_VIEWS} "
-            "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
-        )
+    check_training_views(len(train), capture.source)
     poses, transform, scale = normalise(np.array([view.c2w for view in views]))
     cameras = PerspectiveCameras(
         rotations=poses[:, :, :3] * [1, -1, -1],
@@ -111,7 +96,7 @@ def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:
         legend=capture.legend,
         train=train,
         test=test,
-        depths=find_depth_range(cameras[train], [views[view].image for view in train]),
+        depths=find_depth_range(cameras[train], photographs.images),
         up=_up(cameras),
         capture_transform=Similarity(scale * transform[:, 3], transform[:, :3], scale),
         layout=capture.layout,

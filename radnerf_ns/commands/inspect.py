@@ -14,15 +14,14 @@ from typing import Any
 import numpy as np
 
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
-from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
+from gnt_pretrain_ns.corpus.scene import Scene
 from radnerf_ns.common.captures import Capture, View
 from radnerf_ns.common.captures.annotations import read_depth, read_labels
-from radnerf_ns.common.captures.checking.corrected import read_checked
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions, read_checked
 from radnerf_ns.common.captures.checking.verdict import CameraError
 from radnerf_ns.common.captures.names import a_few, natural_key
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.records import Skipped, names_by_reason
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.captures.unposed import photographs_without_pose
 from radnerf_ns.common.errors import InputError
 
@@ -66,7 +65,9 @@ def _scene_reports(root: Path) -> list[Report]:
 
 def _capture_report(path: Path) -> Report:
     scene, refusal = _indexed(path)
-    checked = read_checked(path, SplitOptions(), scene.correction if scene else None)  # which checks only once
+    checked = read_checked(
+        path, ReadingOptions(correction=scene.correction if scene else None)
+    )  # which checks only once
     capture, legend = checked.capture, checked.capture.legend
     views = [view for view in capture.views if view.name not in checked.verdict.left_out]
     positions = np.array([view.c2w[:, 3] for view in views])

@@ -24,12 +24,13 @@ from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 from tyro.conf import Suppress
 
-from radnerf_ns.common.captures.masking import find_masking
-from radnerf_ns.common.captures.read import MIN_VIEWS
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions, check_training_views
+from radnerf_ns.common.captures.masking import Masking, find_masking
 from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.dataparser import CaptureParser, CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
 from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.training.request import TrainingRequest
 
 _IMAGES_PER_BATCH = 8
 
@@ -52,12 +53,32 @@ class CaptureDataManagerConfig(VanillaDataManagerConfig):
     check_cameras: bool = True
     """Check the cameras against features matched between the photographs, and correct, leave out or refuse them."""
     find_masks: bool = True
-    """Leave out a frame around the photographs and holes in their alpha, and tell masks of a subject from others."""
+    """Use unlisted masks, leave out a letterbox and holes in alpha, and tell masks of a subject from others."""
     correction: Suppress[dict[str, Any] | None] = None
     """What that check decided, once it has."""
 
     def split_options(self) -> SplitOptions:
         return SplitOptions(self.test_every, tuple(self.train_views), tuple(self.test_views))
+
+    def reading_options(self) -> ReadingOptions:
+        correction = {} if self.correction is None and not self.check_cameras else self.correction
+        return ReadingOptions(self.split_options(), correction, self.find_masks)
+
+    def reading(self) -> dict[str, Any]:
+        """What a checkpoint keeps, so that a resumed run reads its captures as it did at first."""
+        return {"check_cameras": self.check_cameras, "find_masks": self.find_masks, "correction": self.correction}
+
+    def as_resumed(self, request: TrainingRequest | None) -> Any:
+        """A copy with the `reading` of the run that is resumed, but for what the user has now turned off."""
+        if request is None or request.resumed is None:
+            return self
+        stored = request.resumed.extra_state["reading"]
+        return replace(
+            self,
+            check_cameras=self.check_cameras and stored["check_cameras"],
+            find_masks=self.find_masks and stored["find_masks"],
+            correction=stored["correction"] if self.check_cameras or not stored["check_cameras"] else None,
+        )
 
 
 class CaptureDataManager(VanillaDataManager):
@@ -83,8 +104,7 @@ class CaptureDataManager(VanillaDataManager):
             )
         parser = config.dataparser
         if isinstance(parser, CaptureParserConfig):
-            correction = {} if config.correction is None and not config.check_cameras else config.correction
-            target: Any = partial(CaptureParser, options=self.split, correction=correction)
+            target: Any = partial(CaptureParser, options=config.reading_options())
             parser = replace(parser, _target=target)
         super().__init__(replace(config, dataparser=parser), *args, **kwargs)
         config.dataparser.data = data
@@ -94,17 +114,16 @@ class CaptureDataManager(VanillaDataManager):
 
     def create_train_dataset(self) -> CaptureDataset:
         """The training views."""
-        if (count := len(self.train_dataparser_outputs.image_filenames)) < MIN_VIEWS:
-            raise InputError(
-                f"{self.config.data}: too few views: the split leaves {count} to train on, and at least {MIN_VIEWS} "
-                "are needed. Add photographs, or change the split, as with --pipeline.datamanager.test-every 0."
-            )
+        check_training_views(len(self.train_dataparser_outputs.image_filenames), self.config.data)
         dataset = CaptureDataset(self.train_dataparser_outputs, self._downscale)
-        if self.config.find_masks:
-            dataset.masking = find_masking(dataset.photographs())
-            for line in dataset.masking.notes:
-                note(line)
+        dataset.masking = self._masking(dataset)
         return dataset
+
+    def _masking(self, train: CaptureDataset) -> Masking:
+        masking = find_masking(train.photographs()) if self.config.find_masks else Masking()
+        for line in masking.notes:
+            note(line)
+        return masking
 
     def create_eval_dataset(self) -> CaptureDataset:
         """The test views, perhaps none."""
@@ -165,7 +184,7 @@ class CaptureDataManager(VanillaDataManager):
     def _test_views(self) -> CaptureDataset:
         if not len(self.eval_dataset):
             raise InputError(
-                f"{self.config.data}: this run has no test views, since it trains on all of them. "
+                f"{self.config.data}: this run has no test views, since it trains on all that it can use. "
                 "To hold some out, train with --pipeline.datamanager.test-every 8."
             )
         return self.eval_dataset

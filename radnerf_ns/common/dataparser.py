@@ -17,9 +17,8 @@ from nerfstudio.plugins.registry_dataparser import DataParserSpecification
 from torch import Tensor
 
 from radnerf_ns.common.captures import Lens
-from radnerf_ns.common.captures.checking.corrected import CheckedCapture, Correction, read_checked
+from radnerf_ns.common.captures.checking.corrected import CheckedCapture, ReadingOptions, read_checked
 from radnerf_ns.common.captures.poses import normalise
-from radnerf_ns.common.captures.split import SplitOptions
 from radnerf_ns.common.errors import note
 
 
@@ -47,25 +46,26 @@ class CaptureParser(DataParser):
 
     config: CaptureParserConfig
 
-    def __init__(
-        self, config: CaptureParserConfig, options: SplitOptions | None = None, correction: Correction | None = None
-    ) -> None:
+    def __init__(self, config: CaptureParserConfig, options: ReadingOptions | None = None) -> None:
         super().__init__(config)
-        self._options = options or SplitOptions()
-        self._correction = correction
+        self._options = options or ReadingOptions()
 
     @cached_property
     def checked(self) -> CheckedCapture:
         """The capture, read once."""
-        checked = read_checked(self.config.data, self._options, self._correction)
+        checked = read_checked(self.config.data, self._options)
         for line in checked.capture.notes:
             note(line)
         return checked
 
+    @cached_property
+    def _normalised(self) -> tuple[np.ndarray, np.ndarray, float]:
+        return normalise(np.array([view.c2w for view in self.checked.capture.views]))
+
     def _generate_dataparser_outputs(self, split: str = "train", **_: Any) -> DataparserOutputs:
         capture, views = self.checked.capture, self.checked.capture.views
         indices = self.checked.train if split == "train" else self.checked.test
-        poses, transform, scale = normalise(np.array([view.c2w for view in views]))
+        poses, transform, scale = self._normalised
         masks: list[Any] = [views[i].mask for i in indices]  # None for a view without one, as `CaptureDataset` allows
         return CaptureOutputs(
             image_filenames=[views[i].image for i in indices],
@@ -81,7 +81,7 @@ class CaptureParser(DataParser):
     def points(self) -> np.ndarray:
         """The capture's own sparse points [N, 3] in the outputs' frame. N is 0 if it has none."""
         capture = self.checked.capture
-        _, transform, scale = normalise(np.array([view.c2w for view in capture.views]))
+        _, transform, scale = self._normalised
         return scale * (capture.points() @ transform[:, :3].T + transform[:, 3]) if capture.points else np.empty((0, 3))
 
 

@@ -3,7 +3,8 @@
 Stored configs name these classes. Their jobs are in `training/`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from time import monotonic, sleep, time
@@ -48,6 +49,17 @@ class BudgetTrainerConfig(RunConfig):
     machine: AutoMachineConfig = field(default_factory=AutoMachineConfig)
 
 
+@contextmanager
+def _as_plain_exit() -> Iterator[None]:
+    """torch shows any `Exception` of a process that it has started as a traceback."""
+    try:
+        yield
+    except InputError as error:
+        if ranks.count() > 1:
+            raise SystemExit(str(error)) from None
+        raise
+
+
 class BudgetTrainer(Trainer):
     config: BudgetTrainerConfig
     """Once it is set up, with all that was left open resolved."""
@@ -74,6 +86,7 @@ class BudgetTrainer(Trainer):
         if ranks.rank() > 0:  # only the first has a viewer to end a pause, and the others wait for it
             self.training_state = "training"
 
+    @_as_plain_exit()
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         self.config.pipeline = self.config.pipeline.asking_for(self.request)  # type: ignore[attr-defined]
         try:
@@ -110,6 +123,7 @@ class BudgetTrainer(Trainer):
             self.loop.history += checkpoint["history"]
             progress.print_plainly(f"Resuming from {resumed.path}")
 
+    @_as_plain_exit()
     def train(self) -> None:
         with unfailing_output():
             self._warm_up()

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radnerf_ns.common.captures.triangulation import is_foreground
+
 _MIN_POINTS = 50
 _BOX_QUANTILES = (0.05, 0.95)
 _BOX_SHARE = 0.8
@@ -11,9 +13,9 @@ _BOX_SHARE = 0.8
 _CAMERA_SHARES = {False: 1.0, True: 0.15}
 """How far the box must reach towards the cameras, without and with a cut-out subject. Points gather on the subject,
 and a box that fits only them squeezes its surroundings until clouds before the cameras explain those better."""
-_SKYLINE = 8
-"""Points this many times further than the near ones show little parallax, and contracted space resolves them as finely
-as the photographs do. A box that held them would leave the foreground a few cells."""
+_HORIZON, _LEAST_HORIZON, _ROOM_FOR_HORIZON = 4, 0.05, 1.3
+"""With this share of the points so many times further than the cameras moved, the box holds the cameras with room to
+spare. The shell that the horizon is contracted into grows with the box."""
 _NEAR_SHARE = 0.5
 """Of the distance to the nearest points: plain surfaces give no points, and may be nearer."""
 
@@ -30,11 +32,6 @@ class Bounds:
     """From the cameras to the nearer surfaces, which show the finest detail."""
 
 
-def is_foreground(distances: np.ndarray) -> np.ndarray:
-    """Which of the points at these distances [N] from a camera are no skyline."""
-    return distances <= _SKYLINE * np.quantile(distances, 0.05) if len(distances) else np.zeros(0, bool)
-
-
 def bounds_from_points(
     points: np.ndarray, distances: np.ndarray, positions: np.ndarray, *, is_cut_out: bool
 ) -> Bounds | None:
@@ -44,12 +41,15 @@ def bounds_from_points(
     """
     if len(points) < _MIN_POINTS:
         return None
+    # Contracted space resolves a skyline as finely as the photographs do. A box round it leaves the rest a few cells.
     is_near = is_foreground(distances)
+    has_horizon = (~is_near & (distances > _HORIZON * np.ptp(positions, axis=0).max())).mean() > _LEAST_HORIZON
     points, distances = points[is_near], distances[is_near]
     low, high = np.quantile(points, _BOX_QUANTILES, axis=0)
     centre = (low + high) / 2
     nearest, nearer = np.quantile(distances, (0.02, 0.25)).tolist()
-    to_cameras = np.median(np.abs(positions - centre).max(-1))
+    middle, most = np.quantile(np.abs(positions - centre).max(-1), (0.5, 0.9))
+    to_cameras = _ROOM_FOR_HORIZON * most if has_horizon else max(middle, 0.65 * most)  # a path has far ends
     radius = max(_BOX_SHARE * (high - low).max() / 2, _CAMERA_SHARES[is_cut_out] * to_cameras)
     return Bounds(centre=centre, radius=float(radius), near=_NEAR_SHARE * nearest, distance=nearer)
 

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radnerf_ns.common.captures.features import evenly_spaced, robust_features
-from radnerf_ns.common.captures.triangulation import Directions, triangulate
-from radnerf_ns.scene.bounds import is_foreground
+from radnerf_ns.common.captures.features import evenly_spaced
+from radnerf_ns.common.captures.triangulation import (
+    Directions,
+    may_miss_foreground,
+    triangulate,
+    triangulate_foreground,
+)
 
 _ENOUGH = 500
 _MOST_OWN, _MOST_VIEWS = 4000, 400
@@ -17,8 +21,9 @@ def surface_points(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points [N, 3] and distances [N]: matched ones, the capture's `own` [M, 3], and if need be finer matches."""
     found = [triangulate(images, positions, directions, axes=axes), _in_sight(own, images, positions, axes, directions)]
-    if is_foreground(np.concatenate([distances for _, distances in found])).sum() < _ENOUGH:
-        found.append(triangulate(images, positions, directions, axes=axes, detect=robust_features, nearness=0.1))
+    distances = np.concatenate([distances for _, distances in found])
+    if len(distances) < _ENOUGH or may_miss_foreground(distances, positions):
+        found.append(triangulate_foreground(images, positions, directions, axes))
     points, distances = map(np.concatenate, zip(*found, strict=True))
     return points, distances
 

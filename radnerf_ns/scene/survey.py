@@ -18,9 +18,6 @@ from radnerf_ns.scene.bounds import Bounds, bounds_from_cameras, bounds_from_poi
 from radnerf_ns.scene.cameras import CameraTable, is_central
 from radnerf_ns.scene.points import surface_points
 
-_BLACK = 8
-"""A photograph with nothing brighter, such as the start of a fade, shows nothing."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
@@ -91,15 +88,8 @@ def _read_photographs(
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         masks, transparencies = map(list, zip(*pool.map(read, range(len(images))), strict=True))
-    dataset.unmasked_views(masks)  # refuses a capture that has none
-    black = [view for view, image in enumerate(images) if _is_black(image)]
-    if 0 < len(black) < len(images) / 2:
-        note(f"Left out {len(black)} black photographs: {a_few([dataset.image_filenames[v].name for v in black])}")
-        for view in black:
-            masks[view] = np.zeros(images[view].shape[:2], bool)
+    usable = dataset.unmasked_views(masks)  # refuses a capture that has none
+    if unused := sorted(set(range(len(images))) - set(usable)):
+        names = a_few([dataset.image_filenames[view].name for view in unused])
+        note(f"Left out {len(unused)} photographs that are all black or all masked: {names}")
     return masks, any(transparencies)
-
-
-def _is_black(rgba: np.ndarray) -> bool:
-    coarse = rgba[::4, ::4]
-    return bool(coarse[..., :3].max() <= _BLACK and coarse[..., 3].min() == 255)

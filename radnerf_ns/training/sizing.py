@@ -33,6 +33,10 @@ RANGES = {
 }
 
 
+def resumed_sizes(request: TrainingRequest) -> dict[str, Any]:
+    return request.resumed.extra_state.get("sizes", {}) if request.resumed else {}
+
+
 def choose_sizes(
     given: dict[str, Any], request: TrainingRequest, survey: Survey, *, pixels: int, enlarge: int, on_gpu: bool
 ) -> tuple[Sizes, Budget]:
@@ -47,7 +51,7 @@ def choose_sizes(
         "finest_resolution": finest_resolution(survey.bounds, survey.pixel_angle),
         "background": survey.background,
     }
-    resumed = request.resumed.extra_state.get("sizes", {}) if request.resumed else {}
+    resumed = resumed_sizes(request)
     sizes = Sizes(**chosen | resumed | given | {"appearance": given["appearance"] and resumed.get("appearance", True)})
     return sizes, request.budget or Budget(100 * math.ceil(rays / sizes.train_num_rays_per_batch / 100), None)
 

@@ -11,7 +11,7 @@ from nerfstudio.data.dataparsers.blender_dataparser import BlenderDataParserConf
 from nerfstudio.data.dataparsers.nerfstudio_dataparser import NerfstudioDataParserConfig
 from PIL import Image
 
-from radnerf_ns.common.captures import images
+from radnerf_ns.common.captures import images, masking
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.dataset import automatic_downscale
@@ -92,10 +92,8 @@ def test_evaluating_without_test_views(root):
 
 
 def test_evaluation_reads_the_test_images_alone(root, monkeypatch):
-    read, read_rgba = [], images.read_rgba
-    monkeypatch.setattr(images, "read_rgba", lambda path, size: read.append(path.name) or read_rgba(path, size))
-    data = manager(root)
-    assert read == []
+    data, read = manager(root), []
+    monkeypatch.setattr(masking, "read_rgba", lambda path, size: read.append(path.name) or images.read_rgba(path, size))
     for index, (camera, batch) in zip([0, 8], data.fixed_indices_eval_dataloader, strict=True):
         assert camera.shape == (1,)
         torch.testing.assert_close(batch["image"], (torch.tensor(colour(index)) / 255).expand(HEIGHT, WIDTH, 3))
@@ -129,7 +127,7 @@ def test_downscale_keeps_the_field_of_view(root, options):
     data = manager(root, **options)
     for dataset in (data.train_dataset, data.eval_dataset):
         camera = dataset.cameras[0]
-        assert dataset.read_rgba(0).shape == (camera.height, camera.width, 4) == (6, 10, 4)
+        assert dataset.read(0)[0].shape == (camera.height, camera.width, 4) == (6, 10, 4)
         assert [camera.fx, camera.fy, camera.cx, camera.cy] == pytest.approx([40 * 10 / 48, 40 * 6 / 32, 5, 3])
 
 
@@ -140,7 +138,7 @@ def test_automatic_downscale(width, height, factor):
 
 def test_large_photographs_are_reduced_unless_told(root):
     Image.new("RGB", (2400, 1600)).save(root / "images/0001.png")
-    assert manager(root).train_dataset.read_rgba(0).shape == (800, 1200, 4)
+    assert manager(root).train_dataset.read(0)[0].shape == (800, 1200, 4)
     assert manager(root, downscale=1).train_dataset.cameras.width[0] == 2400
 
 
@@ -156,7 +154,7 @@ def test_masks_by_path(root, parser):
     Image.fromarray(LEFT_HALF).save(root / "mask.png")
     edit_json(root / "transforms.json", lambda top: [frame.update(mask_path="mask.png") for frame in top["frames"]])
     data = manager(root, dataparser=parser(), downscale=2)
-    np.testing.assert_array_equal(data.train_dataset.read_mask(3), LEFT_HALF[::2, ::2])
+    np.testing.assert_array_equal(data.train_dataset.read(3)[1], LEFT_HALF[::2, ::2])
     np.testing.assert_array_equal(data.next_eval_image(0)[1]["mask"], LEFT_HALF[::2, ::2, None])
     assert data.next_train(0)[1]["indices"][:, 2].max() == WIDTH // 4 - 1
 
@@ -178,8 +176,8 @@ def test_a_colmap_masks_folder_may_cover_some_views(tmp_path):
     Image.fromarray(LEFT_HALF).save(tmp_path / "masks/0001.png.png")
     Image.fromarray(~LEFT_HALF).save(tmp_path / "masks/0002.png")
     dataset = manager(tmp_path).train_dataset
-    np.testing.assert_array_equal([dataset.read_mask(0), dataset.read_mask(1)], [LEFT_HALF, ~LEFT_HALF])
-    assert dataset.read_mask(2) is None
+    np.testing.assert_array_equal([dataset.read(0)[1], dataset.read(1)[1]], [LEFT_HALF, ~LEFT_HALF])
+    assert dataset.read(2)[1] is None
     assert dataset[2]["mask"].all()
 
 
@@ -190,8 +188,8 @@ def test_a_colmap_masks_folder_may_cover_some_views(tmp_path):
 def test_alpha_is_kept_in_pixels_and_composited_in_batches(tmp_path, parser, expected):
     write_blender(tmp_path, KnownScene())
     Image.new("RGBA", (WIDTH, HEIGHT), (255, 0, 0, 51)).save(tmp_path / "images/0000.png")
-    dataset = manager(tmp_path, dataparser=parser).eval_dataset
-    assert dataset.read_rgba(0)[0, 0].tolist() == [255, 0, 0, 51]
+    dataset = manager(tmp_path, dataparser=parser, find_masks=False).eval_dataset
+    assert dataset.read(0)[0][0, 0].tolist() == [255, 0, 0, 51]
     assert dataset[0]["image"][0, 0].tolist() == pytest.approx(expected)
 
 

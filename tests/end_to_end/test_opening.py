@@ -251,3 +251,11 @@ def test_a_disk_that_fills_with_predictions_is_named(run, tmp_path, monkeypatch)
     monkeypatch.setattr("numpy.save", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
     with pytest.raises(InputError, match="out/0000: the disk is full"):
         cli.predict(run, tmp_path / "out")
+
+
+def test_a_stock_command_opens_the_copy_that_it_was_given(tmp_path, monkeypatch):
+    original = shutil.copytree(STORED / "appearance-1", tmp_path / "original")
+    cli.relocate(original, data=STORED / "capture")
+    copy = shutil.copytree(original, tmp_path / "copy")
+    monkeypatch.setattr(sys, "argv", ["bin/ns-viewer", "--load-config", str(copy / "config.yml")])
+    assert eval_setup(copy / "config.yml")[2].is_relative_to(copy)

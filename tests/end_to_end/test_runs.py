@@ -65,12 +65,13 @@ def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture,
 
 
 @pytest.mark.slow
-def test_a_run_of_the_default_length_resumes_with_its_own_sizes(make_trainer, capture):
+@pytest.mark.parametrize("steps", [None, 6000])
+def test_a_run_of_the_default_length_resumes_with_its_own_sizes(make_trainer, capture, steps):
     automatic = {"pipeline.datamanager.train_num_rays_per_batch": None}
     first = make_trainer(capture, None, automatic)
     first.save_checkpoint(-1)
-    resumed = make_trainer(capture, None, {**automatic, "load_dir": first.base_dir})
-    assert resumed.pipeline.budget == first.pipeline.budget
+    resumed = make_trainer(capture, steps, {**automatic, "load_dir": first.base_dir})
+    assert resumed.pipeline.budget.steps == (steps or first.pipeline.budget.steps)
     sizes = resumed.pipeline.sizes
     assert sizes == first.pipeline.sizes
     assert (sizes.train_num_rays_per_batch, sizes.num_samples, sizes.sampler_resolution) == (2048, 24, 256)

@@ -10,8 +10,9 @@ from gnt_pretrain_ns.corpus import index
 from gnt_pretrain_ns.corpus.batches import Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import Stage
-from gnt_pretrain_ns.corpus.scene import ReadingOptions, Scene
+from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.viewer import panel
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.synth import write_scene
 

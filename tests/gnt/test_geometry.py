@@ -11,13 +11,13 @@ from scipy.spatial.transform import Rotation
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.corpus.index import load_scene
 from gnt_pretrain_ns.corpus.neighbours import candidates
-from gnt_pretrain_ns.corpus.scene import ReadingOptions
 from gnt_pretrain_ns.geometry import sampling
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, pixel_centres
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.methods import nerf_finetune
 from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.tasks import Depth
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions
 
 CPU = torch.device("cpu")
 WINDOW = np.array([[-0.5, -0.4], [0.5, 0.4]])

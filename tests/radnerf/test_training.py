@@ -12,7 +12,7 @@ from nerfstudio.model_components.renderers import background_color_override_cont
 from PIL import Image
 
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.scene.bounds import bounds_from_cameras
+from tests.support.edits import edited, frames, is_subject, true_depth
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_lpips")]
 
@@ -24,23 +24,6 @@ def psnr(trainer):
 def first_test_view(trainer):
     camera, batch = trainer.pipeline.datamanager.eval_dataloader.get_camera(0)
     return camera, batch, trainer.pipeline.model.get_outputs_for_camera(camera)
-
-
-def frames(capture):
-    return json.loads((capture / "transforms.json").read_text())["frames"]
-
-
-def true_depth(capture, frame):
-    return np.asarray(Image.open(capture / frame["depth_file_path"])) / 1000
-
-
-def edited(capture, folder, edit):
-    """A copy in which `edit(index, frame, rgb)` gives each photograph."""
-    shutil.copytree(capture, folder)
-    for index, frame in enumerate(frames(folder)):
-        path = folder / frame["file_path"]
-        Image.fromarray(edit(index, frame, np.array(Image.open(path).convert("RGB")))).save(path)
-    return folder
 
 
 def test_held_out_views_are_learned(trained):
@@ -158,23 +141,17 @@ def test_the_gate_divides_views_that_disagree(make_trainer, capture, tmp_path):
 
 @pytest.mark.parametrize("background", ["transparent", "blank"])
 def test_an_empty_ground_stays_empty(make_trainer, capture, tmp_path, background):
-    y, x = np.mgrid[:72, :96] + 0.5
-    meta = json.loads((capture / "transforms.json").read_text())
-    rays = np.stack([(x - meta["cx"]) / meta["fl_x"], (meta["cy"] - y) / meta["fl_y"], -np.ones_like(x)], -1)
-
-    def is_subject(frame):
-        c2w, z = np.array(frame["transform_matrix"]), true_depth(capture, frame)
-        points = (rays * z[..., None]) @ c2w[:3, :3].T + c2w[:3, 3]
-        return (z > 0) & (points[..., 2] > 0.02) & (np.linalg.norm(points, axis=-1) < 2)
-
     def cut_out(_, frame, rgb):
         if background == "blank":
-            return np.where(is_subject(frame)[..., None], rgb, 255).astype(np.uint8)
-        return np.dstack([rgb, is_subject(frame) * np.uint8(255)])
+            return np.where(is_subject(capture, frame)[..., None], rgb, 255).astype(np.uint8)
+        return np.dstack([rgb, is_subject(capture, frame) * np.uint8(255)])
 
     trainer = make_trainer(edited(capture, tmp_path / "cut", cut_out), 400)
     trainer.train()
-    opacity, subject = first_test_view(trainer)[2]["accumulation"][..., 0].numpy(), is_subject(frames(capture)[0])
+    opacity, subject = (
+        first_test_view(trainer)[2]["accumulation"][..., 0].numpy(),
+        is_subject(capture, frames(capture)[0]),
+    )
     assert trainer.config.pipeline.model.background == background
     assert np.median(opacity[subject]) > 0.9 and np.median(opacity[~subject]) < 0.01
 
@@ -203,13 +180,6 @@ def test_any_number_of_decoders_logs_each_loss(make_trainer, capture, decoders):
     logged = [pipeline.train_step(step, 0) for step in range(20)][-1]
     assert logged["colour_loss"] > 0
     assert (logged.get("depth_mutual_loss", 0) > 0) == (logged.get("cv_loss", 0) > 0) == (decoders > 1)
-
-
-def test_without_features_the_box_follows_the_cameras():
-    turns = np.linspace(0, 3, 9)
-    axes = -np.stack([np.cos(turns), np.sin(turns), 0 * turns], -1)
-    bounds = bounds_from_cameras([5, 6, 7] - 2 * axes, axes)
-    assert bounds.centre == pytest.approx([5, 6, 7], abs=0.01) and bounds.radius == pytest.approx(2, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """From a folder to a `Capture`: the checks that every layout shares."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,8 +26,11 @@ class NoCaptureError(InputError):
     """The folder holds no layout's files, as opposed to damaged ones."""
 
 
-def read_capture(path: Path | str) -> Capture:
-    """Reads the cameras of a capture, given its folder or its file of poses. Of the images it reads only headers."""
+def read_capture(path: Path | str, *, find_masks: bool = True) -> Capture:
+    """Reads the cameras of a capture, given its folder or its file of poses. Of the images it reads only headers.
+
+    Without `find_masks`, only the masks that the layout itself provides for count.
+    """
     path = Path(path).expanduser().resolve()
     layout, listing = _recognise(path)
     check_view_count(listing.source, len(listing.frames))
@@ -38,10 +42,11 @@ def read_capture(path: Path | str) -> Capture:
             f"{MIN_VIEWS} are needed. Put the images in the capture's folder, or make poses for more photographs with "
             "`ns-process-data`." + "".join(f"\n{note}" for note in notes)
         )
-    unmasked = [image for image, frame in frames.items() if not frame.mask]
+    unmasked = [image for image, frame in frames.items() if not frame.mask and (find_masks or layout == "COLMAP")]
     masks, mask_notes = unlisted_masks(unmasked, capture_folder(path), listing.source)
     views, lens_notes = _views(frames, masks)
-    _check_parallax(views, listing.source)
+    if not _may_be_an_inverted_orbit(views):
+        check_parallax(views, listing.source)
     capture = Capture(
         layout,
         listing.source,
@@ -141,7 +146,13 @@ def _lens_and_size(frame: Frame, image: Path) -> tuple[Lens, Size]:
     return frame.lens(size), size
 
 
-def _check_parallax(views: list[View], source: Path) -> None:
+def _may_be_an_inverted_orbit(views: list[View]) -> bool:
+    """World-to-camera matrices of cameras that circle the origin share one translation, along z."""
+    x, y, z = np.abs(views[0].c2w[:, 3])
+    return bool(x + y < 1e-6 * z)
+
+
+def check_parallax(views: Sequence[View], source: Path) -> None:
     positions = np.array([view.c2w[:, 3] for view in views])
     if np.ptp(positions, axis=0).max() <= 1e-12 * np.abs(positions).max():
         raise InputError(

@@ -10,7 +10,13 @@ from functools import cache
 
 import numpy as np
 
-from radnerf_ns.common.captures.features import Features, evenly_spaced, mutual_matches, strongest_features
+from radnerf_ns.common.captures.features import (
+    Features,
+    evenly_spaced,
+    mutual_matches,
+    robust_features,
+    strongest_features,
+)
 
 Directions = Callable[[int, np.ndarray], np.ndarray]
 """Maps a view's index and pixel coordinates [M,2] (x right, y down, centres at +0.5) to unit world directions [M,3]."""
@@ -20,6 +26,9 @@ MAX_POINTS_PER_ANCHOR = 64  # so that richly textured views do not outvote plain
 TOLERANCE_PIXELS = 2.0
 MIN_PARALLAX_PIXELS = 6.0
 BEST_PARALLAX = np.radians(6)
+_MOSTLY_FOREGROUND = 0.7
+_SKYLINE = 10
+"""Points that are this many times further than the near ones are a skyline."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,31 @@ def triangulate(
         points.append(anchor.origin + distance[kept, None] * anchor.rays[kept])
         distances.append(distance[kept])
     return np.concatenate(points), np.concatenate(distances)
+
+
+def triangulate_foreground(
+    images: Sequence[np.ndarray] | Mapping[int, np.ndarray],
+    origins: np.ndarray,
+    directions: Directions,
+    axes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Likewise, but slower. Near things change most between views, so they need SIFT and near partners."""
+    return triangulate(images, origins, directions, axes=axes, detect=robust_features, nearness=0.1)
+
+
+def is_foreground(distances: np.ndarray) -> np.ndarray:
+    """Which of the points at these distances [N] from a camera are no skyline."""
+    return distances <= _SKYLINE * np.quantile(distances, 0.02) if len(distances) else np.zeros(0, bool)
+
+
+def has_skyline(distances: np.ndarray) -> bool:
+    return len(distances) > 0 and is_foreground(distances).mean() < _MOSTLY_FOREGROUND
+
+
+def may_miss_foreground(distances: np.ndarray, origins: np.ndarray) -> bool:
+    """Whether a skyline has chosen the partners, or may be all that was matched: the cameras moved so little for it."""
+    span = float(np.ptp(origins, axis=0).max())
+    return has_skyline(distances) or bool(len(distances) and np.quantile(distances, 0.02) > _SKYLINE / 2 * span)
 
 
 def _size(image: np.ndarray) -> np.ndarray:

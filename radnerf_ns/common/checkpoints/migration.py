@@ -1,10 +1,11 @@
 """All that this release knows of what earlier ones stored. The rest of the code sees only the current format.
 
 Format 1 is that of releases 0.1.0 to 0.3.0, each of which added entries to it. Format 2 renames weights, stores a gate
-only if it is used, and holds rad-nerf's sizes by name.
+only if it is used, and holds rad-nerf's sizes by name and how the captures were read.
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from nerfstudio.cameras.camera_optimizers import CameraOptimizerConfig
@@ -28,8 +29,8 @@ _RENAMED_IN_2 = {
 }
 """The starts of the model's names. The first that fits counts."""
 
-_AS_FIRST_READ = {"colmap_model": "0"}
-"""Up to release 0.3.0 cameras were taken as they were, and from COLMAP's first model."""
+_READING_1 = {"check_cameras": False, "find_masks": False, "correction": {"colmap_model": "0"}}
+"""Cameras and pixels were taken as they were, and from COLMAP's first model."""
 
 
 def migrate(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,11 +47,11 @@ def migrate(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
         return dict(checkpoint)
 
     optimizers = dict(checkpoint.get("optimizers", {}))
-    extra = {**extra, "format_version": FORMAT_VERSION}
+    extra = {**extra, "format_version": FORMAT_VERSION, "reading": _READING_1}
     if "_model.field.table" in state:  # rad-nerf
         names = "train_num_rays_per_batch", "num_samples", "sampler_resolution"
         sizes = dict(zip(names, extra.get("sizes", ()), strict=False)) | {"appearance": extra.pop("appearance", False)}
-        extra |= {"sizes": sizes, "reading": {"correction": dict(_AS_FIRST_READ), "find_masks": False}}
+        extra["sizes"] = sizes
         if len(state["_model.field.decoders.colour_out"]) == 1:
             state = {name: value for name, value in state.items() if not name.startswith("_model.field.gate.")}
             optimizers.pop("gate", None)
@@ -72,7 +73,7 @@ def _renamed(name: str) -> str:
 def migrate_config(config: Any) -> None:
     """Gives a stored trainer config the fields for which a class's default is wrong, or is no plain value."""
     if "check_cameras" not in (data := vars(config.pipeline.datamanager)):
-        data |= {"check_cameras": False, "find_masks": False, "correction": dict(_AS_FIRST_READ)}
+        data |= deepcopy(_READING_1)
     if config.method_name == "rad-nerf":
         stored = vars(config.pipeline.model)
         stored.setdefault("appearance", False)

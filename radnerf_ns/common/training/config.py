@@ -18,7 +18,7 @@ from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.folder import ClaimedFolder
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.resuming import Resumed, find_checkpoint
-from radnerf_ns.common.training.stock_commands import LOOPBACK, check_outputs, private_unless_asked
+from radnerf_ns.common.training.stock_commands import LOOPBACK, check_outputs, given_folder, private_unless_asked
 
 
 def quiet_defaults() -> dict[str, Any]:
@@ -91,6 +91,8 @@ class RunConfig(TrainerConfig):
     def get_checkpoint_dir(self) -> Path:
         """Every stock command that opens a run asks this first, so here is where its faults are noticed."""
         if not self._is_training:
+            if (given := given_folder()) and (given / self.relative_model_dir).is_dir():
+                self.run_dir = given
             self.check_paths()
             self.read_latest_checkpoint()
             check_outputs()

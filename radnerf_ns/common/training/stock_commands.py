@@ -14,6 +14,7 @@ _OUTPUTS: dict[tuple[str, str], dict[str, str | None]] = {
     ("ns-eval", "nerfstudio/scripts/eval.py"): {"--output-path": "output.json", "--render-output-path": None},
     ("ns-render", "nerfstudio/scripts/render.py"): {"--output-path": "renders"},
     ("ns-export", "nerfstudio/scripts/exporter.py"): {"--output-dir": None},
+    ("ns-viewer", "nerfstudio/scripts/viewer/run_viewer.py"): {},
 }
 """By a command's names: its options that say where it writes, and their defaults."""
 
@@ -22,6 +23,13 @@ def private_unless_asked(viewer: ViewerConfig) -> ViewerConfig:
     """`ns-viewer`'s default host is every interface. That stands only if it was typed."""
     is_default = viewer.websocket_host == ViewerConfig.websocket_host and _typed("--viewer.websocket-host") is None
     return replace(viewer, websocket_host=LOOPBACK) if is_default else viewer
+
+
+def given_folder() -> Path | None:
+    """That of the config which a stock command was given. The run may have been copied or moved there."""
+    is_stock = any(Path(sys.argv[0]).match(name) for names in _OUTPUTS for name in names)
+    config = _typed("--load-config") if is_stock else None
+    return Path(config).resolve().parent if config else None
 
 
 def check_outputs() -> None:

@@ -69,9 +69,9 @@ def _strays(positions: np.ndarray, views: Sequence[int]) -> set[int]:
     return {view for view in views if gap(view) > _STRAY * usual}
 
 
-def _outvoted(suspects: list[int], verdicts: dict[tuple[int, int], bool], judged: set[int]) -> list[int]:
+def _outvoted(suspects: list[int], verdicts: dict[tuple[int, int], bool], checked: set[int]) -> list[int]:
     """The worst goes first, and then no longer speaks against the others. Nor does one that nothing bears out."""
-    unsound = judged - {view for pair, fits in verdicts.items() if fits for view in pair}
+    unsound = checked - {view for pair, fits in verdicts.items() if fits for view in pair}
     votes: dict[int, dict[int, bool]] = {view: {} for view in suspects}
     for pair, fits in verdicts.items():
         for view, other in (pair, pair[::-1]):

@@ -85,7 +85,7 @@ class _Trial:
 
     def choose_convention(self) -> None:
         """Most pairs must fit it. Of several that do about equally, the most usual."""
-        if len(self._pairs) < 2:
+        if len(self._pairs) < 2 and not any(pair.is_strong for pair in self._pairs):
             return
         evidence = Evidence(self._pairs, self._lenses)
         if (as_read := float(np.median(evidence.errors(self._c2w)))) < _EXACT:
@@ -132,7 +132,8 @@ class _Trial:
         lens = self._lenses[0]
         focals = max(lens.size) * _PLAUSIBLE_FOCALS
         least, focal = min((self._error_with(focal / lens.fx), focal) for focal in focals)
-        if least < min(_FITS / 2, error / _CLEARLY) and not 0.75 < focal / lens.fx < 1.33:
+        is_focal_wrong = least < min(_FITS / 2, error / _CLEARLY)
+        if is_focal_wrong and not 0.75 < focal / lens.fx < 1.33:
             remedy = (
                 f"A focal length of about {focal:.0f} pixels would fit, where the files give {lens.fx:.4g} for images "
                 f"of {lens.size[0]}x{lens.size[1]}. Give it in pixels."
@@ -143,6 +144,10 @@ class _Trial:
                 "image, or make the poses again with `ns-process-data`."
             )
         else:
+            if is_focal_wrong:
+                self._notes.append(
+                    f"A focal length of {focal:.0f} pixels fits the photographs better than {lens.fx:.0f}."
+                )
             return
         raise CameraError(
             f"{self._capture.source}: the cameras contradict the photographs. In {len(self._pairs)} pairs of them, "
