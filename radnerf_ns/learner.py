@@ -18,7 +18,7 @@ from radnerf_ns.scene.cameras import CameraTable
 from radnerf_ns.training.graph import ReplayedStep
 from radnerf_ns.training.losses import colour_loss, cv_loss, depth_mutual_loss, opacity_entropy_loss
 from radnerf_ns.training.optimizer import TableRMSprop
-from radnerf_ns.training.pixels import PixelPool, golden_stride
+from radnerf_ns.training.pixels import PixelDraw, PixelPool, golden_stride
 
 _EPS = 1e-15
 _UNCUT_EVERY = 32
@@ -112,10 +112,11 @@ class Learner:
         self._stride = golden_stride(len(pixels))
         self._all_rays, self._own = rays * ranks.count(), slice(rays * ranks.rank(), rays * (ranks.rank() + 1))
         numbers = torch.arange(self._all_rays, device=device)[self._own]
-        self._strides, self._cutoffs = numbers * self._stride, CUTOFF * (numbers % _UNCUT_EVERY != 0)
+        self._draw = PixelDraw(pixels, numbers * self._stride)
+        self._cutoffs = CUTOFF * (numbers % _UNCUT_EVERY != 0)
         self._generator = torch.Generator(device)
         # All that changes between steps, in tensors that a recorded graph can read.
-        self._first_pick, self._progress = self._strides.new_zeros(()), self._rates.new_zeros(())
+        self._progress = self._rates.new_zeros(())
         self._noise = self._rates.new_zeros(3 + field.noise_rows, self._all_rays)
         is_graph_safe = field.backend.is_graph_safe and (pose_refinement is None or pose_refinement.is_graph_safe)
         is_replayed = is_graph_safe and ranks.count() == 1
@@ -137,11 +138,11 @@ class Learner:
         table.grad = gathered
 
     def _choose_batch(self, step: int) -> None:
-        self._first_pick.fill_((self._start + step * self._all_rays * self._stride) % len(self.pixels))
+        self._draw.choose((self._start + step * self._all_rays * self._stride) % len(self.pixels))
         self._noise.uniform_(generator=self._generator.manual_seed(self._start + step))
 
     def _backward(self) -> tuple[Rendering, dict[str, Tensor]]:
-        views, xy, rgba = self.pixels((self._first_pick + self._strides) % len(self.pixels))
+        views, xy, rgba = self._draw.pixels()
         rays = self.cameras.cast(self.field.backend, views, xy)
         for of_view in filter(None, (self.appearance_embedding, self.pose_refinement)):
             rays = of_view(rays, views)

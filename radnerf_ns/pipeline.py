@@ -10,6 +10,7 @@ from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
+from radnerf_ns.common.devices import free_bytes
 from radnerf_ns.common.errors import InputError, check_ranges
 from radnerf_ns.common.metrics.evaluation import Pictures, Scores
 from radnerf_ns.common.pipeline import SteppingPipeline, SteppingPipelineConfig
@@ -91,10 +92,13 @@ class RadNerfPipeline(SteppingPipeline):
             near=bounds.near,
             background=survey.background_colour,
         )
+        pixels.place(self.device, free_bytes(self.device))
+        if pixels.stays_on_host:
+            CONSOLE.print("The photographs do not fit on the card, so each step draws its pixels from the host.")
         self.learner = Learner(
             self.config.model.learning,
             model.field,
-            pixels.to(self.device),
+            pixels,
             survey.cameras.to(self.device),
             appearance_embedding=model.appearance_embedding,
             pose_refinement=model.pose_refinement,

@@ -22,7 +22,8 @@ from radnerf_ns.common.errors import InputError
 MAX_PIXELS = 2_500_000
 """Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""
 MAX_TOTAL_PIXELS = 1_000_000_000
-"""Likewise for all training images together, which training holds at 4 bytes a pixel."""
+"""Likewise for all training images together, which the host holds at 4 bytes a pixel. Neither limit follows the device,
+so that a run is scored at the same size everywhere."""
 
 
 def automatic_downscale(largest: int, total: int = 0) -> int:

@@ -1,8 +1,14 @@
 """What a device can run."""
 
 import importlib.util
+import math
 
 import torch
+
+
+def free_bytes(device: torch.device) -> float:
+    """What a card has left, beside other programs. Any other device shares the host's memory, and adds no limit."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else math.inf
 
 
 def runs_triton(device: torch.device) -> bool:

@@ -7,6 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+_SHARE_OF_FREE_MEMORY = 0.5
+"""The most that a pool takes of a card. The rest is for the optimisers, the step and evaluation."""
+
 
 class PixelPool(nn.Module):
     """Every usable pixel, at 4 bytes each, and 4 more where a capture has masks."""
@@ -27,6 +30,7 @@ class PixelPool(nn.Module):
         self.register_buffer("sizes", sizes)
         self.register_buffer("starts", counts.cumsum(0) - counts)
         self.register_buffer("usable", None)
+        self.stays_on_host = False
 
     def images(self) -> list[np.ndarray]:
         """Each image [height, width, 4] as a view of the pool, to read into without holding a second copy."""
@@ -49,13 +53,55 @@ class PixelPool(nn.Module):
     def __len__(self) -> int:
         return len(self.rgba if self.usable is None else self.usable)
 
+    def place(self, device: torch.device, free_bytes: float) -> None:
+        """Moves to the device. Where the pixels do not fit there, only the images' places and sizes do."""
+        self.stays_on_host = sum(buffer.nbytes for buffer in self.buffers()) > _SHARE_OF_FREE_MEMORY * free_bytes
+        if self.stays_on_host:
+            self.starts, self.sizes = self.starts.to(device), self.sizes.to(device)
+        else:
+            self.to(device)
+
     def forward(self, picks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For usable pixels number `picks` [R]: their views [R], centres [R, 2] from 0 to 1, and RGBA [R, 4]."""
+        return self.decode(*self.fetch(picks))
+
+    def fetch(self, picks: Tensor) -> tuple[Tensor, Tensor]:
+        """Their indices [R] in the pool and their bytes [R, 4]: integers, so the host's are the same as a card's."""
         pixels = picks if self.usable is None else self.usable[picks].long()
+        return pixels, self.rgba[pixels]
+
+    def decode(self, pixels: Tensor, rgba: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         views = torch.searchsorted(self.starts, pixels, right=True) - 1
         within, sizes = pixels - self.starts[views], self.sizes[views]
         xy = (torch.stack([within % sizes[:, 0], within // sizes[:, 0]], -1) + 0.5) / sizes
-        return views, xy, self.rgba[pixels] / 255
+        return views, xy, rgba / 255
+
+
+class PixelDraw:
+    """A step's pixels, at `offsets` [R] from a first pick. `choose` runs before the step, and `pixels` within it.
+
+    A recorded graph can replay `pixels`, which reads only tensors that stay put on the device.
+    """
+
+    def __init__(self, pool: PixelPool, offsets: Tensor) -> None:
+        self._pool = pool
+        self._offsets = offsets.to(pool.rgba.device)
+        self._first_pick = self._offsets.new_zeros(())
+        self._from_host = [part.to(offsets.device) for part in pool.fetch(self._picks())] if pool.stays_on_host else []
+
+    def choose(self, first_pick: int) -> None:
+        self._first_pick.fill_(first_pick)
+        if self._from_host:
+            for on_device, part in zip(self._from_host, self._pool.fetch(self._picks()), strict=True):
+                # From pinned memory the copy does not wait for the last step. torch keeps the block until it is read.
+                on_device.copy_(part.pin_memory() if on_device.is_cuda else part, non_blocking=on_device.is_cuda)
+
+    def pixels(self) -> tuple[Tensor, Tensor, Tensor]:
+        """As `PixelPool.forward` gives them."""
+        return self._pool.decode(*self._from_host) if self._from_host else self._pool(self._picks())
+
+    def _picks(self) -> Tensor:
+        return (self._first_pick + self._offsets) % len(self._pool)
 
 
 def golden_stride(count: int) -> int:
