@@ -5,7 +5,7 @@ from typing import Literal
 
 import torch
 
-from radnerf_ns.common.devices import runs_triton
+from radnerf_ns.common.devices import runs_triton, triton_obstacle
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.kernels.interface import Backend
 
@@ -15,7 +15,7 @@ BackendName = Literal["auto", "torch", "numba", "triton", "tcnn"]
 _BACKENDS = {
     "torch": ("reference", None, "pip install nerfacc"),
     "numba": ("cpu", "cpu", "pip install numba"),
-    "triton": ("cuda", "cuda", "pip install triton (on Windows, triton-windows)"),
+    "triton": ("cuda", "cuda", "pip install triton"),
     "tcnn": ("tcnn", "cuda", "pip install git+https://github.com/NVlabs/tiny-cuda-nn#subdirectory=bindings/torch"),
 }
 
@@ -30,6 +30,8 @@ def load_backend(name: BackendName, device: torch.device) -> Backend:
             f"The {name} back end needs a {device_type} device, and this run is on {device.type}. "
             "Use --pipeline.model.backend auto, or choose the device with --machine.device-type."
         )
+    if name == "triton" and (obstacle := triton_obstacle(device)):
+        raise InputError(f"The triton back end cannot run. {obstacle}\nOr use --pipeline.model.backend auto.")
     try:
         return importlib.import_module(f"{__name__}.{module}").BACKEND
     except ModuleNotFoundError as error:
@@ -37,7 +39,7 @@ def load_backend(name: BackendName, device: torch.device) -> Backend:
 
 
 def backend_for(trained_with: BackendName, device: torch.device) -> BackendName:
-    """The back end to open a stored run with: its own, unless this machine lacks the device or the package."""
+    """The back end to open a stored run with: its own, unless this machine cannot run that."""
     try:
         load_backend(trained_with, device)
     except InputError:
