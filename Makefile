@@ -7,7 +7,7 @@ RUNS := $(DEMO)/runs
 INTO_PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
 
-.PHONY: test quick demo gpu-checklist
+.PHONY: test quick demo gpu-checklist gpu-bundle
 
 test: .venv/installed
 	$(BIN)/ruff check
@@ -30,7 +30,10 @@ demo: .venv/installed
 	@echo "  $(BIN)/ns-viewer --load-config $(RUNS)/rad-nerf/run/config.yml"
 
 gpu-checklist: .venv/installed
-	$(BIN)/python -m benchmarks.gpu $(CAPTURES)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+gpu-bundle: .venv/installed
+	$(BIN)/python -m benchmarks.gpu_bundle
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
