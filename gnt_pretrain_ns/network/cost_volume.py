@@ -15,6 +15,7 @@ from torch.nn import functional
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.geometry.sampling import TargetRays, evenly
 from gnt_pretrain_ns.kernels import kernels_for
+from gnt_pretrain_ns.network.convolution import VolumeConvolution, VolumeDoubling
 from gnt_pretrain_ns.network.encoders import Residual
 
 STRIDE = 4
@@ -74,11 +75,13 @@ class CostVolumeNet(nn.Module):
         super().__init__()
         self.describe = nn.Conv2d(encoder_channels, _CHANNELS - 3, 1)
         self.from_costs, self.from_coverage = nn.Linear(_CHANNELS, 16), nn.Linear(2, 16, bias=False)
-        self.at_full = nn.Conv3d(16, 16, 3, padding=1)
-        self.to_half = nn.Sequential(nn.Conv3d(16, 32, 2, 2), Residual(nn.Conv3d, 32, 1))
-        self.to_quarter = nn.Sequential(nn.Conv3d(32, 48, 2, 2), Residual(nn.Conv3d, 48), Residual(nn.Conv3d, 48))
-        self.from_quarter, self.at_half = nn.ConvTranspose3d(48, 32, 2, 2), Residual(nn.Conv3d, 32, 1)
-        self.from_half = nn.ConvTranspose3d(32, 16, 2, 2)
+        self.at_full = VolumeConvolution(16, 16, 3, padding=1)
+        self.to_half = nn.Sequential(VolumeConvolution(16, 32, 2, 2), Residual(VolumeConvolution, 32, 1))
+        self.to_quarter = nn.Sequential(
+            VolumeConvolution(32, 48, 2, 2), Residual(VolumeConvolution, 48), Residual(VolumeConvolution, 48)
+        )
+        self.from_quarter, self.at_half = VolumeDoubling(48, 32), Residual(VolumeConvolution, 32, 1)
+        self.from_half = VolumeDoubling(32, 16)
         self.out = nn.Linear(16, COST_FEATURES)
 
     def descriptors(self, images: Tensor, encoded: Tensor) -> Tensor:
@@ -123,7 +126,7 @@ class CostVolumeNet(nn.Module):
         full = full + self.at_full(full)
         half = self.to_half(full.relu())
         half = self.at_half(half + self.from_quarter(self.to_quarter(half)))
-        return self.out((full + self.from_half(half)).relu_()[0].permute(1, 2, 3, 0))
+        return self.out((full + self.from_half(half)).relu_().permute(0, 2, 3, 4, 1).squeeze(0))
 
 
 def _lattice(rays: TargetRays, nodes_per_unit: Tensor) -> tuple[Tensor, list[int], TargetRays]:

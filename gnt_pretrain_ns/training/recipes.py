@@ -8,6 +8,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from gnt_pretrain_ns.training.muon import Muon
+
 RecipeName = Literal["muon", "published"]
 
 _WARM_UP = 0.02
@@ -61,26 +63,20 @@ class Updater:
     def __init__(self, recipe: Recipe, groups: list[tuple[list[nn.Parameter], float]]) -> None:
         self.recipe = recipe
         self._peaks = [rate for _, rate in groups]
-        # torch's Muon takes only matrices, so it gets views of the convolutions' weights.
-        self._matrices: dict[Tensor, Tensor] = {
-            weight: weight.detach().flatten(1)
-            for weights, _ in groups
-            for weight in weights
-            if recipe.uses_muon and weight.ndim > 1 and min(weight.shape[:2]) >= _LEAST_MATRIX_SIDE
-        }
-        others = [{"params": [weight for weight in weights if weight not in self._matrices]} for weights, _ in groups]
+        matrices = [[w for w in weights if recipe.uses_muon and _is_matrix(w)] for weights, _ in groups]
+        for_muon = {weight for weights in matrices for weight in weights}
+        others = [{"params": [weight for weight in weights if weight not in for_muon]} for weights, _ in groups]
         adam = torch.optim.Adam(others, betas=recipe.adam_betas, fused=True)
         self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
-        if self._matrices:
-            matrices = [[self._matrices[w] for w in weights if w in self._matrices] for weights, _ in groups]
-            self.optimizers["muon"] = torch.optim.Muon(
-                [{"params": group} for group in matrices], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
-            )
+        if for_muon:
+            self.optimizers["muon"] = Muon(matrices)
 
     def step(self, progress: float) -> None:
-        for weight, matrix in self._matrices.items():
-            matrix.grad = None if weight.grad is None else weight.grad.flatten(1)
         for optimizer in self.optimizers.values():
             for group, peak in zip(optimizer.param_groups, self._peaks, strict=True):
                 group["lr"] = peak * self.recipe.rate_share(progress)
             optimizer.step()
+
+
+def _is_matrix(weight: Tensor) -> bool:
+    return weight.ndim > 1 and min(weight.shape[:2]) >= _LEAST_MATRIX_SIDE
