@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.batches import AugmentationConfig, BatchMaker, Prefetcher
@@ -16,6 +15,7 @@ from gnt_pretrain_ns.tasks import TASKS, Task
 from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common import ranks
 from radnerf_ns.common.captures.masking import Masking
+from radnerf_ns.common.cpu.threads import thread_count
 from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManagerConfig
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
@@ -40,6 +40,7 @@ class CorpusDataManagerConfig(SceneOptions, CaptureDataManagerConfig):
     task: Suppress[str] = "rgb"
     """Only scenes that have this task's truth train."""
     augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
+    has_told_notes: ClassVar[bool] = True
 
 
 class CorpusDataManager(CaptureDataManager):
@@ -88,7 +89,7 @@ class CorpusDataManager(CaptureDataManager):
             seed=seed,
             task=task,
         )
-        return Prefetcher(maker, threads=min(max(torch.get_num_threads() // 2, 1), 8), stride=ranks.count())
+        return Prefetcher(maker, threads=min(max(thread_count() // 2, 1), 8), stride=ranks.count())
 
     def get_datapath(self) -> Path:
         return self.active.path

@@ -16,6 +16,7 @@ from radnerf_ns.common.metrics.evaluation import Pictures, Scores
 from radnerf_ns.common.pipeline import SteppingPipeline, SteppingPipelineConfig
 from radnerf_ns.common.training.progress import COMPILING
 from radnerf_ns.common.training.request import TrainingRequest, given_values, with_resolved
+from radnerf_ns.common.waiting import waiting
 from radnerf_ns.evaluation.views import CaptureEvaluator
 from radnerf_ns.kernels import backend_for, load_backend
 from radnerf_ns.learner import Learner
@@ -77,7 +78,7 @@ class RadNerfPipeline(SteppingPipeline):
         self.evaluator = CaptureEvaluator(model, data)
         self.panel = GatePanel(model, train.cameras)
         if request is None:
-            with CONSOLE.status(COMPILING):
+            with waiting(COMPILING):
                 model.warm_up()
         else:
             self.budget = budget

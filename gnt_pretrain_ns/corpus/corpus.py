@@ -10,8 +10,6 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from nerfstudio.utils.rich_utils import CONSOLE
-from rich.progress import BarColumn, Progress, TextColumn
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
@@ -20,6 +18,7 @@ from radnerf_ns.common.captures.checking.corrected import ReadingOptions
 from radnerf_ns.common.captures.layouts import LAYOUTS
 from radnerf_ns.common.captures.names import a_few, as_path, natural_key
 from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.waiting import counted
 
 _HELD_OUT_SHARE = 1 / 8
 _NOTES_SHOWN = 5
@@ -117,17 +116,15 @@ def _threshold(entries: list[Entry], options: SceneOptions) -> float:
 def _entries(root: Path, reading: ReadingOptions) -> list[Entry]:
     """The usable captures in name order. The others are named."""
     paths, notes, broken = {}, {}, {}
-    columns = TextColumn("Indexing captures: {task.completed}"), BarColumn()
-    with Progress(*columns, console=CONSOLE, transient=True) as bar:
-        for path, real, verdict in bar.track(find_captures(root, reading), total=math.inf):
-            name = root.name if path == root else path.relative_to(root).as_posix()
-            if not isinstance(verdict, InputError):
-                paths[name] = real
-                notes[real] = [f"{name}: {line}" for line in verdict]
-            elif path == root:
-                raise verdict
-            else:
-                broken[real] = f"Skipped the scene {name}. {verdict}"
+    for path, real, verdict in counted(find_captures(root, reading), "Indexing captures"):
+        name = root.name if path == root else path.relative_to(root).as_posix()
+        if not isinstance(verdict, InputError):
+            paths[name] = real
+            notes[real] = [f"{name}: {line}" for line in verdict]
+        elif path == root:
+            raise verdict
+        else:
+            broken[real] = f"Skipped the scene {name}. {verdict}"
     lines = [line for group in notes.values() for line in group]
     hidden = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."] if len(lines) > _NOTES_SHOWN else []
     for line in (*broken.values(), *lines[:_NOTES_SHOWN], *hidden):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import joblib
+
 from gnt_pretrain_ns.corpus.scene import Scene, scene_of
 from radnerf_ns.common.captures.checking.corrected import ReadingOptions, read_checked
 from radnerf_ns.common.captures.files import visible
@@ -26,7 +28,7 @@ def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, P
     """Each capture's path, the path that its links lead to, and its state. Several links to one are read once."""
     outcomes: dict[Path, Outcome | None] = {}
     level: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]  # folders, with their ancestors to notice loops of links
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(joblib.cpu_count(), 8)) as pool:
         while level:
             reals = [path.resolve() for path, _ in level]
             unread = [real for real in dict.fromkeys(reals) if real not in outcomes]

@@ -24,6 +24,7 @@ from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.captures.records import Skipped, names_by_reason
 from radnerf_ns.common.captures.unposed import photographs_without_pose
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.waiting import STDERR, waiting
 
 Report = dict[str, Any]
 
@@ -34,7 +35,8 @@ _CAMERAS_SHOWN = 3
 
 def print_report(path: Path, *, as_json: bool) -> None:
     """Fails, after printing, if no view can be used."""
-    report = report_on(path)
+    with waiting("Inspecting", STDERR):
+        report = report_on(path)
     print(json.dumps(report, indent=2) if as_json else "\n".join(map(_printable, _lines(report))))
     if not report["views"]:
         raise InputError(f"{path}: none of its captures can be used.")

@@ -13,6 +13,7 @@ from radnerf_ns.common.captures.annotations import resize_nearest
 from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.errors import InputError, check_writable, writing
 from radnerf_ns.common.runs.opening import open_run
+from radnerf_ns.common.waiting import STDERR, counted
 
 
 def predict(run: Path, out: Path) -> None:
@@ -20,7 +21,7 @@ def predict(run: Path, out: Path) -> None:
     pipeline = open_run(run)[1]
     if not isinstance(pipeline, GntPipeline):
         raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
-    for stem in _write_predictions(pipeline, out):
+    for stem in counted(_write_predictions(pipeline, out), "Predicting", console=STDERR):
         print(stem, flush=True)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -27,10 +27,12 @@ from tyro.conf import Suppress
 from radnerf_ns.common.captures.checking.corrected import ReadingOptions, check_training_views
 from radnerf_ns.common.captures.masking import Masking, find_masking
 from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.cpu.threads import thread_count
 from radnerf_ns.common.dataparser import CaptureParser, CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
 from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.common.training.request import TrainingRequest
+from radnerf_ns.common.waiting import waiting
 
 _IMAGES_PER_BATCH = 8
 
@@ -59,6 +61,9 @@ class CaptureDataManagerConfig(VanillaDataManagerConfig):
 
     def split_options(self) -> SplitOptions:
         return SplitOptions(self.test_every, tuple(self.train_views), tuple(self.test_views))
+
+    has_told_notes: ClassVar[bool] = False
+    """Whether something else has printed the notes on the capture."""
 
     def reading_options(self) -> ReadingOptions:
         correction = {} if self.correction is None and not self.check_cameras else self.correction
@@ -102,9 +107,10 @@ class CaptureDataManager(VanillaDataManager):
                 f"test-every, train-views and test-views do not apply to {type(config.dataparser).__name__}, which "
                 "makes its own split. Use that parser's options, or name no parser."
             )
+        thread_count()  # which holds torch to it, on any device
         parser = config.dataparser
         if isinstance(parser, CaptureParserConfig):
-            target: Any = partial(CaptureParser, options=config.reading_options())
+            target: Any = partial(CaptureParser, options=config.reading_options(), is_quiet=config.has_told_notes)
             parser = replace(parser, _target=target)
         super().__init__(replace(config, dataparser=parser), *args, **kwargs)
         config.dataparser.data = data
@@ -120,7 +126,8 @@ class CaptureDataManager(VanillaDataManager):
         return dataset
 
     def _masking(self, train: CaptureDataset) -> Masking:
-        masking = find_masking(train.photographs()) if self.config.find_masks else Masking()
+        with waiting("Looking for masks and frames"):
+            masking = find_masking(train.photographs()) if self.config.find_masks else Masking()
         for line in masking.notes:
             note(line)
         return masking
@@ -221,7 +228,7 @@ def _image_batches(dataset: CaptureDataset) -> Iterator[dict[str, Any]]:
     """A few images at random, without end, as nerfstudio's pixel samplers take them."""
     views = dataset.unmasked_views()
     while True:
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(thread_count()) as pool:
             chosen = list(pool.map(dataset.get_data, random.sample(views, min(len(views), _IMAGES_PER_BATCH))))
         chosen = [data for data in chosen if "mask" not in data or data["mask"].any()]
         if any("mask" in data for data in chosen):  # then each needs one

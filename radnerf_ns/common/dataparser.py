@@ -20,6 +20,7 @@ from radnerf_ns.common.captures import Lens
 from radnerf_ns.common.captures.checking.corrected import CheckedCapture, ReadingOptions, read_checked
 from radnerf_ns.common.captures.poses import normalise
 from radnerf_ns.common.errors import note
+from radnerf_ns.common.waiting import waiting
 
 
 @dataclass
@@ -46,15 +47,18 @@ class CaptureParser(DataParser):
 
     config: CaptureParserConfig
 
-    def __init__(self, config: CaptureParserConfig, options: ReadingOptions | None = None) -> None:
+    def __init__(
+        self, config: CaptureParserConfig, options: ReadingOptions | None = None, *, is_quiet: bool = False
+    ) -> None:
         super().__init__(config)
-        self._options = options or ReadingOptions()
+        self._options, self._is_quiet = options or ReadingOptions(), is_quiet
 
     @cached_property
     def checked(self) -> CheckedCapture:
         """The capture, read once."""
-        checked = read_checked(self.config.data, self._options)
-        for line in checked.capture.notes:
+        with waiting("Reading the capture and checking its cameras"):
+            checked = read_checked(self.config.data, self._options)
+        for line in () if self._is_quiet else checked.capture.notes:
             note(line)
         return checked
 

@@ -28,6 +28,7 @@ from radnerf_ns.common.training.loop import Loop, Stretch
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.signals import deferred_signals
 from radnerf_ns.common.training.terminal import unfailing_output
+from radnerf_ns.common.waiting import waiting
 
 _SECONDS_PER_SAVE = 60.0
 """Of wall time. With the step that is under way, a kill then costs two minutes at most."""
@@ -90,7 +91,8 @@ class BudgetTrainer(Trainer):
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         self.config.pipeline = self.config.pipeline.asking_for(self.request)  # type: ignore[attr-defined]
         try:
-            super().setup(test_mode)
+            with waiting("Preparing the run"):
+                super().setup(test_mode)
             ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
             if ranks.rank() == 0:
                 self.config.write()
@@ -145,7 +147,7 @@ class BudgetTrainer(Trainer):
         if ranks.rank() == 0:
             write_whole(self.base_dir / "dataparser_transforms.json", outputs.save_dataparser_transform)
         self.pipeline.train()
-        with self.train_lock, CONSOLE.status(progress.COMPILING):
+        with self.train_lock, waiting(progress.COMPILING):
             self.pipeline.warm_up()
         self._init_viewer_state()
 

@@ -12,11 +12,14 @@ import torch
 from nerfstudio.cameras.cameras import Cameras, CameraType
 from torch import Tensor, nn
 
+from radnerf_ns.common.captures.bearings import undistorted
+from radnerf_ns.common.waiting import counted
 from radnerf_ns.field.rays import Rays, axes_of
 from radnerf_ns.kernels.interface import Backend
 
 _CENTRAL = (CameraType.PERSPECTIVE, CameraType.FISHEYE, CameraType.FISHEYE624, CameraType.EQUIRECTANGULAR)
 _DISTORTED_NODES, _WIDE_NODES = 65, 257
+_NODES_AT_ONCE = 2**17
 
 
 def is_central(cameras: Cameras) -> bool:
@@ -47,7 +50,7 @@ class CameraTable(nn.Module):
         )
         is_perspective, is_distorted = (distinct[:, 0] == CameraType.PERSPECTIVE.value).all(), distinct[:, 7:].any()
         nodes = _WIDE_NODES if not is_perspective else _DISTORTED_NODES if is_distorted else 2
-        self.register_buffer("lattices", torch.stack([_lattice(nodes, *lens) for lens in distinct.tolist()]))
+        self.register_buffer("lattices", _lattices(nodes, distinct))
         self.register_buffer("lenses", lenses)
         self.register_buffer("c2w", cameras.camera_to_worlds[..., :3, :].reshape(-1, 3, 4).float().contiguous())
         self.register_buffer("axes", axes_of(self.c2w))
@@ -56,6 +59,29 @@ class CameraTable(nn.Module):
         """`Backend.cast` through these cameras."""
         origins, directions = backend.cast(self.lattices, self.lenses, self.c2w, views, xy)
         return Rays(origins, directions, self.axes.index_select(0, views))
+
+
+def _lattices(nodes: int, lenses: Tensor) -> Tensor:
+    """[L, nodes, nodes, 3] for lenses [L, 7 or more]: kind, width, height, fx, fy, cx, cy and any distortion."""
+    if len(lenses) == 1:  # as for each of a viewer's frames, which must not flash a bar
+        return _lattice(nodes, *lenses[0].tolist())[None]
+    if nodes == _WIDE_NODES:
+        each = counted(lenses.tolist(), "Tabulating the lenses", len(lenses))
+        return torch.stack([_lattice(nodes, *lens) for lens in each])
+    groups = lenses.split(_NODES_AT_ONCE // nodes**2)
+    return torch.cat(
+        [_perspective_lattices(nodes, group) for group in counted(groups, "Tabulating groups of lenses", len(groups))]
+    )
+
+
+def _perspective_lattices(nodes: int, lenses: Tensor) -> Tensor:
+    """As `_lattice` gives them. nerfstudio's cameras take ten times as long, mostly for what is not needed here."""
+    sizes, focals, centres = lenses[:, None, 1:7].chunk(3, -1)
+    shares = torch.linspace(0, 1, nodes)
+    xy = (torch.cartesian_prod(shares, shares).flip(1) * sizes - centres) / focals
+    xy = xy.mT.contiguous().mT  # so that each coordinate's arithmetic is vectorised
+    x, y = torch.from_numpy(undistorted(xy.numpy(), lenses[:, 7:].numpy())).unbind(-1)
+    return torch.stack([x, -y, -torch.ones_like(x)], -1).view(-1, nodes, nodes, 3)
 
 
 @lru_cache(maxsize=4)

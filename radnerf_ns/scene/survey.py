@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from radnerf_ns.common.captures.names import a_few
+from radnerf_ns.common.cpu.threads import thread_count
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.waiting import counted, waiting
 from radnerf_ns.field.config import Background
 from radnerf_ns.kernels import reference
 from radnerf_ns.scene.background import blank_colour
@@ -57,7 +59,8 @@ def survey_capture(
     blank = None if is_cut_out else blank_colour(images, masks)
     background = background or ("transparent" if is_cut_out else "scene" if blank is None else "blank")
     positions, axes = cameras.c2w[..., 3].double().numpy(), cameras.axes.double().numpy()
-    points, distances = surface_points(images, positions, axes, directions, own_points)
+    with waiting("Finding the scene's bounds"):
+        points, distances = surface_points(images, positions, axes, directions, own_points)
     bounds = bounds_from_points(points, distances, positions, is_cut_out=background != "scene")
     return Survey(
         cameras=cameras,
@@ -86,8 +89,9 @@ def _read_photographs(
             return (None if mask is not None and mask.any() else np.zeros((height, width), bool)), True
         return mask, is_transparent
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        masks, transparencies = map(list, zip(*pool.map(read, range(len(images))), strict=True))
+    with ThreadPoolExecutor(thread_count()) as pool:
+        results = counted(pool.map(read, range(len(images))), "Reading the photographs", len(images))
+        masks, transparencies = map(list, zip(*results, strict=True))
     usable = dataset.unmasked_views(masks)  # refuses a capture that has none
     if unused := sorted(set(range(len(images))) - set(usable)):
         names = a_few([dataset.image_filenames[view].name for view in unused])

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 # In each, a part may import only the parts before it. A module's part is the longest name that it starts with.
 LAYERS = {
     "radnerf_ns.common": (
-        "errors sources ranks devices cpu captures synth metrics viewer checkpoints training "
+        "errors waiting sources ranks devices cpu captures synth metrics viewer checkpoints training "
         "dataset dataparser datamanager pipeline trainer runs"
     ),
     "radnerf_ns": (

@@ -8,10 +8,12 @@ from typing import Any
 import numba
 import torch
 
-# torch counts physical cores and follows OMP_NUM_THREADS. Starting numba's pool resets that count, so it is put back.
-THREADS = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+from radnerf_ns.common.cpu.threads import share_cores, thread_count
+
+THREADS = min(thread_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 numba.set_num_threads(THREADS)
-torch.set_num_threads(THREADS)
+torch.set_num_threads(THREADS)  # starting numba's pool has reset it
+share_cores()
 
 # Unless told to keep freed memory (mallopt(3)), glibc hands it back after every step, and the next step spends a
 # quarter of its time on page faults.

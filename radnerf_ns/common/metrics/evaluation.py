@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from nerfstudio.utils.rich_utils import CONSOLE
-from rich.progress import track
 from torch import Tensor
 from torchvision.utils import save_image
 
 from radnerf_ns.common.errors import InputError, note_once, writing
 from radnerf_ns.common.metrics.images import psnr
 from radnerf_ns.common.metrics.lpips import WHICH_LPIPS
+from radnerf_ns.common.waiting import counted
 
 Scores = dict[str, float]
 Pictures = dict[str, Tensor]
@@ -106,7 +105,7 @@ class Evaluator(ABC):
     def score_all(self, folder: Path | None) -> Scores:
         """The overall scores, their deviations over the views as `NAME_std`, and each scene's and each image's."""
         views, count = self.views()
-        scored = (self._score(view, folder) for view in track(views, "Scoring", count, console=CONSOLE, transient=True))
+        scored = (self._score(view, folder) for view in counted(views, "Scoring", count))
         results = [result for result, _ in filter(None, scored)]
         if not results:
             raise InputError(

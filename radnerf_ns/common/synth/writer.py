@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numba
 import numpy as np
 from PIL import Image
@@ -77,7 +78,7 @@ def write_scene(
     lens = {"camera_model": "OPENCV", "fl_x": focal, "fl_y": focal, "cx": width / 2, "cy": height / 2}
     try:
         # A thread for each view, unlike a parallel kernel, also spreads the shading and the compression.
-        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+        with ThreadPoolExecutor(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)) as pool:  # type: ignore[attr-defined]
             frames = list(pool.map(write_frame, range(views)))
         # Written last, so that an interrupted scene is never taken for a capture.
         (folder / "transforms.json").write_text(

@@ -7,27 +7,25 @@ from pathlib import Path
 
 from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from radnerf_ns.common.metrics.evaluation import Glance
 from radnerf_ns.common.training.loop import Loop, Stretch
+from radnerf_ns.common.waiting import waiting
 
-COMPILING = "Loading the kernels. The first run on a machine compiles them, in about a minute."
+COMPILING = "Loading the kernels, which the first run on a machine compiles"
 
 
 @contextmanager
 def progress_bar(loop: Loop, summary: Callable[[dict[str, float]], str]) -> Iterator[Callable[[Stretch], None]]:
     """Gives a function that shows a stretch. `summary` words its scalars, besides the losses."""
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
-    with Progress(*columns, console=CONSOLE, refresh_per_second=2) as bar:
-        task = bar.add_task("", total=1)
+    with waiting("Training") as show_share:
 
         def show(stretch: Stretch) -> None:
             if skipped := round(stretch.values["skipped"]):
                 CONSOLE.print(f"Skipped {skipped} of the steps up to {loop.step:,}: a loss or gradient was not finite.")
             losses = ", ".join(f"{name.removesuffix('_loss')} {value:.1e}" for name, value in stretch.losses.items())
             line = f"step {loop.step:,}, {stretch.rays_per_second:,.0f} rays/s, {summary(stretch.values)}\n{losses}"
-            bar.update(task, completed=loop.progress, description=line)
+            show_share(loop.progress, line)
 
         yield show
 
