@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
-from radnerf_ns.common.cpu.jit import inline, kernel, share
+from radnerf_ns.common.cpu.jit import inline, kernel, own_share
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, load, maximum, store, zeros
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
@@ -63,21 +63,21 @@ def _scatter(maps: np.ndarray, corners: Any, channel: int, value: Any) -> None:
 
 
 @kernel
-def lookup(threads: int, maps: np.ndarray, grid: np.ndarray, align_corners: bool, samples: np.ndarray) -> None:
+def lookup(thread: Thread, maps: np.ndarray, grid: np.ndarray, align_corners: bool, samples: np.ndarray) -> None:
     views, points, channels = samples.shape
-    for thread in prange(threads):
-        for view in range(views):
-            for point in range(*share(points, thread, threads)):
-                corners = _corners(maps, grid, view, point, align_corners)
-                for channel in range(0, channels, LANES):
-                    store(samples, (view * points + point) * channels + channel, _sample(maps, corners, channel))
+    for view in range(views):
+        for point in range(*own_share(points, thread)):
+            corners = _corners(maps, grid, view, point, align_corners)
+            for channel in range(0, channels, LANES):
+                store(samples, (view * points + point) * channels + channel, _sample(maps, corners, channel))
 
 
 @kernel
-def lookup_gradient(_: int, gradient: np.ndarray, grid: np.ndarray, align_corners: bool, upstream: np.ndarray) -> None:
+def lookup_gradient(
+    thread: Thread, gradient: np.ndarray, grid: np.ndarray, align_corners: bool, upstream: np.ndarray
+) -> None:
     views, points, channels = upstream.shape
-    for task in prange(views):
-        view = np.intp(task)
+    for view in range(*own_share(views, thread)):
         for point in range(points):
             corners = _corners(gradient, grid, view, point, align_corners)
             for channel in range(0, channels, LANES):
@@ -88,25 +88,24 @@ def lookup_gradient(_: int, gradient: np.ndarray, grid: np.ndarray, align_corner
 
 @kernel
 def moments(
-    threads: int, maps: np.ndarray, grid: np.ndarray, weights: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    thread: Thread, maps: np.ndarray, grid: np.ndarray, weights: np.ndarray, mean: np.ndarray, variance: np.ndarray
 ) -> None:
     points, channels = mean.shape
-    for thread in prange(threads):
-        for point in range(*share(points, thread, threads)):
-            for channel in range(0, channels, LANES):
-                total, squares = zeros(LANES), zeros(LANES)
-                for view in range(len(maps)):
-                    if weights[view, point] > 0:
-                        sample = _sample(maps, _corners(maps, grid, view, point, False), channel)
-                        total += weights[view, point] * sample
-                        squares += weights[view, point] * sample * sample
-                store(mean, point * channels + channel, total)
-                store(variance, point * channels + channel, maximum(squares - total * total, 0.0))
+    for point in range(*own_share(points, thread)):
+        for channel in range(0, channels, LANES):
+            total, squares = zeros(LANES), zeros(LANES)
+            for view in range(len(maps)):
+                if weights[view, point] > 0:
+                    sample = _sample(maps, _corners(maps, grid, view, point, False), channel)
+                    total += weights[view, point] * sample
+                    squares += weights[view, point] * sample * sample
+            store(mean, point * channels + channel, total)
+            store(variance, point * channels + channel, maximum(squares - total * total, 0.0))
 
 
 @kernel
 def variance_gradient(
-    _: int,
+    thread: Thread,
     maps: np.ndarray,
     grid: np.ndarray,
     weights: np.ndarray,
@@ -115,8 +114,7 @@ def variance_gradient(
     gradient: np.ndarray,
 ) -> None:
     points, channels = mean.shape
-    for task in prange(len(maps)):
-        view = np.intp(task)
+    for view in range(*own_share(len(maps), thread)):
         for point in range(points):
             if weights[view, point] > 0:
                 corners = _corners(maps, grid, view, point, False)

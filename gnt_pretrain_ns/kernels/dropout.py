@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
-from radnerf_ns.common.cpu.jit import inline, kernel, share
+from radnerf_ns.common.cpu.jit import inline, kernel, own_share
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, if_above, iota, load, store, to_float, to_int
 
 _BITS = 24
@@ -21,9 +21,8 @@ def keep_factors(seed: int, at: int, rate: float) -> Any:
 
 
 @kernel
-def drop(threads: int, values: np.ndarray, seed: int, rate: float, kept: np.ndarray) -> None:
+def drop(thread: Thread, values: np.ndarray, seed: int, rate: float, kept: np.ndarray) -> None:
     """The size is a multiple of LANES."""
-    for thread in prange(threads):
-        for line in range(*share(values.size // LANES, thread, threads)):
-            at = line * LANES
-            store(kept, at, load(values, at, LANES) * keep_factors(seed, at, rate))
+    for line in range(*own_share(values.size // LANES, thread)):
+        at = line * LANES
+        store(kept, at, load(values, at, LANES) * keep_factors(seed, at, rate))

@@ -6,12 +6,12 @@ A tile's rows are (sample, view) pairs. The gradient makes each tile again.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from gnt_pretrain_ns.kernels.dropout import keep_factors
 from gnt_pretrain_ns.kernels.reference import UNSEEN_LOGIT, Folded
-from radnerf_ns.common.cpu.jit import inline, kernel, serial, share
+from radnerf_ns.common.cpu.jit import inline, kernel, own_share, serial
 from radnerf_ns.common.cpu.matmul import add_outer, aligned_zeros, linear, linear_through_relu
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, maximum, store, zeros
 
 _SAMPLES = 8
@@ -187,14 +187,13 @@ def _gradient_range(
 
 
 @kernel
-def attend(threads: int, inputs: Inputs, folded: Folded, seed: int, rate: float, out: np.ndarray) -> None:
-    for thread in prange(threads):
-        _attend_range(*share(len(out), thread, threads), inputs, folded, seed, rate, out)
+def attend(thread: Thread, inputs: Inputs, folded: Folded, seed: int, rate: float, out: np.ndarray) -> None:
+    _attend_range(*own_share(len(out), thread), inputs, folded, seed, rate, out)
 
 
 @kernel
 def attend_gradients(
-    threads: int,
+    thread: Thread,
     inputs: Inputs,
     folded: Folded,
     transposed: Folded,
@@ -206,7 +205,6 @@ def attend_gradients(
     d_folded: Folded,
 ) -> None:
     """`transposed` is padded to whole vectors. `d_folded` has its shapes, transposed back, for each thread."""
-    for thread in prange(threads):
-        start, stop = share(len(upstream), thread, threads)
-        own = Folded(d_folded.angles[thread], d_folded.mix[thread], d_folded.widen[thread])
-        _gradient_range(start, stop, inputs, folded, transposed, seed, rate, upstream, d_features, d_queries, own)
+    start, stop = own_share(len(upstream), thread)
+    own = Folded(d_folded.angles[thread.number], d_folded.mix[thread.number], d_folded.widen[thread.number])
+    _gradient_range(start, stop, inputs, folded, transposed, seed, rate, upstream, d_features, d_queries, own)

@@ -1,5 +1,6 @@
 """Products of small row-major matrices that stay in a core's cache. Widths are multiples of LANES."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ integers, since numba would compile a function again for each of Python's."""
 aligned_zeros = inline(memory.aligned_zeros)
 
 
+@cache  # wide and narrow are one function where a tile is a vector wide
 def _make_fill(lanes: int, *, of_pairs: bool) -> Any:
     product_tile = make_product_tile(lanes, of_pairs=of_pairs)
 

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from radnerf_ns.common.cpu.jit import inline, intrinsic
 
@@ -147,30 +147,29 @@ evens, odds = _shuffle(lambda n: range(0, 2 * n, 2)), _shuffle(lambda n: range(1
 zip_low, zip_high = _shuffle(lambda n: alternating(n)[:n]), _shuffle(lambda n: alternating(n)[n:])
 
 
-def _emit_lanewise(operands: tuple[types.Type, ...], on_floats: Any, on_ints: Any) -> Any:
-    vector = next(operand for operand in operands if isinstance(operand, Vector))
+def _first_vector(*operands: types.Type) -> Any:
+    return next((operand for operand in operands if isinstance(operand, Vector)), None)
 
+
+def _lanewise(on_floats: Any, on_ints: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        vector = signature.return_type
         values = [_broadcast(context, builder, *pair, vector) for pair in zip(arguments, signature.args, strict=True)]
         return (on_floats if vector.dtype == types.float32 else on_ints)(builder, *values)
 
-    return vector(*operands), generate
+    return generate
 
 
 def _define_operator(operators: tuple[Any, ...], on_floats: str | None, on_ints: str | None) -> None:
-    @intrinsic
-    def apply(_: Any, x: Any, y: Any) -> Any:
-        return _emit_lanewise(
-            (x, y),
-            lambda builder, *values: getattr(builder, str(on_floats))(*values, flags=("contract",)),
-            lambda builder, *values: getattr(builder, str(on_ints))(*values),
-        )
-
-    def choose(x, y):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (numba compares it with the lambda's)
-        return (lambda x, y: apply(x, y)) if isinstance(x, Vector) or isinstance(y, Vector) else None
-
+    """Not with `overload`, which would compile a function for each pair of types, and for each constant."""
+    generate = _lanewise(
+        lambda builder, *values: getattr(builder, str(on_floats))(*values, flags=("contract",)),
+        lambda builder, *values: getattr(builder, str(on_ints))(*values),
+    )
     for function in operators:
-        overload(function, jit_options={"forceinline": True})(choose)
+        type_callable(function)(lambda _: lambda x, y: _first_vector(x, y))
+        for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+            lower_builtin(function, *operands)(generate)
 
 
 _define_operator((operator.add, operator.iadd), "fadd", "add")
@@ -185,8 +184,7 @@ _define_operator((operator.rshift,), None, "lshr")
 @intrinsic
 def if_above(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where x > y, and `otherwise` in the rest."""
-    return _emit_lanewise(
-        (x, y, then, otherwise),
+    return _first_vector(x, y, then, otherwise)(x, y, then, otherwise), _lanewise(
         lambda builder, x, y, *choices: builder.select(builder.fcmp_ordered(">", x, y), *choices),
         lambda builder, x, y, *choices: builder.select(builder.icmp_signed(">", x, y), *choices),
     )

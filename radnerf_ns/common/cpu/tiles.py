@@ -11,7 +11,7 @@ from numba.core.codegen import get_host_cpu_features
 from radnerf_ns.common.cpu.jit import intrinsic
 from radnerf_ns.common.cpu.simd import INT32, LANES, Vector, alternating, call_llvm, splat
 
-# The tile of a matrix product that fits in registers: 16 of AVX-512's 32, else 8 of AVX2's 16.
+# The tile of a matrix product that fits in registers: 16 of AVX-512's 32, else 8 of AVX2's 16 or 16 of NEON's 32.
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # None unless numba's target is overridden
 _FEATURES = (get_host_cpu_features() if _FEATURES is None else _FEATURES).split(",")
 TILE_ROWS, TILE_COLUMNS = (8, 32) if "+avx512f" in _FEATURES else (4, 16)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from radnerf_ns.common.cpu.caching import cached_njit
+
 Point = tuple[Any, Any, Any]  # x, y and z as doubles, which stay in registers
 
 BUNDLE = 1024  # neighbouring rays that share a shortlist of solids
@@ -12,7 +14,7 @@ PACKET = 64  # neighbouring rays that skip a solid together
 MISS = 1e30  # finite, so that fast maths may compare it
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def cast(
     solids: np.ndarray, origins: np.ndarray, directions: np.ndarray, limits: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,7 +53,7 @@ def cast(
     return distances, indices, normals
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@cached_njit(nogil=True, error_model="numpy", fastmath=True)
 def openness(solids: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Roughly the share [N] of the sky that each point sees, taking every solid for a ball."""
     share = np.ones(points.shape[1], np.float32)

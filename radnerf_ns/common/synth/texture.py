@@ -5,6 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numba import njit
 
+from radnerf_ns.common.cpu.caching import cached_njit
+
 FINEST_DETAIL = 0.001  # metres
 OCTAVE_RATIO = 2.7
 _LATTICE = np.random.default_rng(0).uniform(-1, 1, 2**13)
@@ -22,7 +24,7 @@ class Pattern(IntEnum):
     VEINS = 8
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@cached_njit(nogil=True, error_model="numpy", fastmath=True)
 def albedo(solids: np.ndarray, indices: np.ndarray, points: np.ndarray, footprints: np.ndarray) -> np.ndarray:
     """Colours [3,N] at `points` [3,N] of the solids `indices` [N]."""
     colours = np.empty_like(points)
@@ -45,7 +47,7 @@ def albedo(solids: np.ndarray, indices: np.ndarray, points: np.ndarray, footprin
     return colours
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@cached_njit(nogil=True, error_model="numpy", fastmath=True)
 def cloud_cover(directions: np.ndarray) -> np.ndarray:
     """Cover [N] in [0,1] along unit `directions` [3,N]."""
     cover = np.empty_like(directions[0])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radnerf_ns.common.cpu.jit import leaf, serial
+from radnerf_ns.common.cpu.jit import leaf, outlined, serial
 from radnerf_ns.common.cpu.matmul import ADD, PLAIN, RELU, RELU_GRADIENT, aligned_zeros, make_product
 from radnerf_ns.common.cpu.simd import LANES, exp, load, maximum, minimum, store, zeros
 from radnerf_ns.common.cpu.tiles import HAS_FAST_PAIRS, paired
@@ -54,7 +54,7 @@ def _operand(source: np.ndarray, rows: int, width: int, words: np.ndarray) -> np
     return source
 
 
-@leaf
+@outlined
 def _set_layer(network: Network, layer: int, weights: np.ndarray, first: int, last: int) -> None:
     """From rows `first` to `last` of `weights` [K, inputs, outputs]."""
     side = network.matrices.shape[-1]
@@ -100,14 +100,14 @@ def write_gradients(network: Network, into: np.ndarray) -> None:
                     at += 1
 
 
-@leaf
+@outlined
 def _forward(network: Network, k: int, layer: int, x: np.ndarray, y: np.ndarray, finish: int) -> None:
     inputs, outputs, weights = network.sizes[layer, 0], network.sizes[layer, 1], network.matrices[k, layer, _WEIGHTS]
     words = _operand(x, inputs, BLOCK, network.x[_WORDS])
     _product(weights, (1, len(weights)), words, y, (outputs, BLOCK, inputs // _PER_WORD), finish)
 
 
-@leaf
+@outlined
 def _backward(network: Network, k: int, layer: int, x: np.ndarray, d_y: np.ndarray, finish: int) -> None:
     """Adds to the layer's gradient, and turns x into its own."""
     inputs, outputs, matrices = network.sizes[layer, 0], network.sizes[layer, 1], network.matrices[k, layer]

@@ -5,9 +5,10 @@ the rows' addresses are all known before the first is read and their cache misse
 from typing import Any
 
 import numpy as np
-from numba import intp, prange, uintp
+from numba import intp, uintp
 
-from radnerf_ns.common.cpu.jit import inline, kernel, leaf, serial, share
+from radnerf_ns.common.cpu.jit import inline, kernel, leaf, own_share
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import (
     LANES,
     any_nonzero,
@@ -88,16 +89,16 @@ def _copy_point(points: np.ndarray, index: int, coordinates: np.ndarray, slot: i
         coordinates[axis, np.uintp(slot)] = points[np.uintp(index), axis]
 
 
-@serial
-def _gather(
-    first: int,
-    last: int,
+@kernel
+def encode(
+    thread: Thread,
     points: np.ndarray,
     table: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
     features: np.ndarray,
 ) -> None:
+    first, last = own_share(len(points), thread)
     coordinates, offsets, weights = _scratch(last - first)
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
@@ -116,29 +117,18 @@ def _gather(
 
 
 @kernel
-def encode(
-    threads: int,
-    points: np.ndarray,
-    table: np.ndarray,
-    scales: np.ndarray,
-    extents: np.ndarray,
-    features: np.ndarray,
-) -> None:
-    for part in prange(threads):
-        first, last = share(len(points), intp(part), threads)
-        _gather(first, last, points, table, scales, extents, features)
-
-
-@serial
-def _scatter(
-    part: int,
-    parts: int,
+def encode_table_gradient(
+    thread: Thread,
     points: np.ndarray,
     scales: np.ndarray,
     extents: np.ndarray,
     d_features: np.ndarray,
     d_table: np.ndarray,
 ) -> None:
+    # A thread owns whole levels, so nothing races and the sums come out the same every time.
+    part, parts = thread
+    if part >= len(scales):
+        return
     coordinates, offsets, weights = _scratch(len(points))
     live, count = np.empty(len(points), np.intp), 0
     for i in range(len(points)):
@@ -162,21 +152,6 @@ def _scatter(
                     store(d_table, row, load(d_table, row, FEATURES) + gradient * weights.flat[at])
 
 
-@kernel
-def encode_table_gradient(
-    threads: int,
-    points: np.ndarray,
-    scales: np.ndarray,
-    extents: np.ndarray,
-    d_features: np.ndarray,
-    d_table: np.ndarray,
-) -> None:
-    # A thread owns whole levels, so nothing races and the sums come out the same every time.
-    parts = min(threads, len(scales))
-    for part in prange(parts):
-        _scatter(intp(part), parts, points, scales, extents, d_features, d_table)
-
-
 @inline
 def _weight_slope(weights: np.ndarray, i: int, corner: int, axis_bit: int) -> float:
     """Along an axis. The two weights of that edge add up to its share in the other two axes."""
@@ -184,10 +159,9 @@ def _weight_slope(weights: np.ndarray, i: int, corner: int, axis_bit: int) -> fl
     return edge if corner & axis_bit else -edge
 
 
-@serial
-def _add_slopes(
-    first: int,
-    last: int,
+@kernel
+def encode_point_gradient(
+    thread: Thread,
     points: np.ndarray,
     table: np.ndarray,
     scales: np.ndarray,
@@ -195,6 +169,7 @@ def _add_slopes(
     d_features: np.ndarray,
     d_points: np.ndarray,
 ) -> None:
+    first, last = own_share(len(points), thread)
     coordinates, offsets, weights = _scratch(last - first)
     for i in range(first, last):
         _copy_point(points, i, coordinates, i - first)
@@ -213,18 +188,3 @@ def _add_slopes(
                 d_points[point, 0] += total(x * gradient) * scale
                 d_points[point, 1] += total(y * gradient) * scale
                 d_points[point, 2] += total(z * gradient) * scale
-
-
-@kernel
-def encode_point_gradient(
-    threads: int,
-    points: np.ndarray,
-    table: np.ndarray,
-    scales: np.ndarray,
-    extents: np.ndarray,
-    d_features: np.ndarray,
-    d_points: np.ndarray,
-) -> None:
-    for part in prange(threads):
-        first, last = share(len(points), intp(part), threads)
-        _add_slopes(first, last, points, table, scales, extents, d_features, d_points)

@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba import float32, prange
+from numba import float32
 
-from radnerf_ns.common.cpu.jit import inline, kernel, serial, share
+from radnerf_ns.common.cpu.jit import inline, kernel, own_share
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, absolute, exp, iota, load, maximum, minimum, store, to_int
 
 
 @kernel
 def cast(
-    threads: int,
+    thread: Thread,
     lattices: np.ndarray,
     lenses: np.ndarray,
     c2w: np.ndarray,
@@ -21,7 +22,8 @@ def cast(
     directions: np.ndarray,
 ) -> None:
     cells = lattices.shape[1] - 1
-    for ray in prange(len(views)):
+    first, last = own_share(len(views), thread)
+    for ray in range(np.uintp(first), np.uintp(last)):  # unsigned, so that no index is checked for counting backwards
         view, lens = views[ray], lenses[views[ray]]
         x, y = min(max(int(xy[ray, 0] * cells), 0), cells - 1), min(max(int(xy[ray, 1] * cells), 0), cells - 1)
         right, down = xy[ray, 0] * cells - x, xy[ray, 1] * cells - y
@@ -62,10 +64,9 @@ def _cell(coordinate: Any, side: int) -> Any:
     return to_int(minimum(maximum(coordinate * side, 0.0), side - 1))
 
 
-@serial
-def _sample_rays(
-    first: int,
-    last: int,
+@kernel
+def sample(
+    thread: Thread,
     origins: np.ndarray,
     directions: np.ndarray,
     limits: np.ndarray,
@@ -76,6 +77,7 @@ def _sample_rays(
     edges: np.ndarray,
     points: np.ndarray,
 ) -> None:
+    first, last = own_share(len(origins), thread)
     samples, side, densities = points.shape[1], len(grid), grid.reshape(-1)
     cells, passed = np.zeros(probes + LANES, np.int32), np.zeros(probes + 1 + LANES, np.float32)
     slots, probe_of_edge = np.zeros(probes + LANES, np.int32), np.zeros(samples + 2, np.int32)
@@ -128,21 +130,3 @@ def _sample_rays(
         for i in range(samples):
             for axis in range(3):
                 points[ray, i, axis] = located[axis, i]
-
-
-@kernel
-def sample(
-    threads: int,
-    origins: np.ndarray,
-    directions: np.ndarray,
-    limits: np.ndarray,
-    jitter: np.ndarray,
-    grid: np.ndarray,
-    probes: int,
-    floor: float,
-    edges: np.ndarray,
-    points: np.ndarray,
-) -> None:
-    for part in prange(threads):
-        first, last = share(len(origins), np.intp(part), threads)
-        _sample_rays(first, last, origins, directions, limits, jitter, grid, probes, floor, edges, points)

@@ -6,10 +6,11 @@ A slot is one kept sample of each of BLOCK rays. A ray that has run out fills it
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, intp, prange, uintp
+from numba import float32, uintp
 
-from radnerf_ns.common.cpu.jit import inline, kernel, leaf, serial, share
+from radnerf_ns.common.cpu.jit import inline, kernel, leaf, own_share, serial
 from radnerf_ns.common.cpu.matmul import aligned_zeros
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, store, zeros
 from radnerf_ns.kernels.cpu.columns import BLOCK, add_features, read_columns, read_features
 from radnerf_ns.kernels.cpu.decoding import (
@@ -194,7 +195,7 @@ def _differentiate_rays(
 
 @kernel
 def _differentiate(
-    threads: int,
+    thread: Thread,
     features: np.ndarray,
     ray_features: np.ndarray,
     edges: np.ndarray,
@@ -208,10 +209,9 @@ def _differentiate(
     d_ray_features: np.ndarray,
     d_weights: np.ndarray,
 ) -> None:
-    for part in prange(threads):
-        first, last = share(len(edges), intp(part), threads)
-        call = RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
-        _differentiate_rays(first, last, call, d_rendered, d_features, d_ray_features, d_weights[part])
+    first, last = own_share(len(edges), thread)
+    call = RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
+    _differentiate_rays(first, last, call, d_rendered, d_features, d_ray_features, d_weights[thread.number])
 
 
 def render_gradients(threads: int, *arguments: Any) -> None:

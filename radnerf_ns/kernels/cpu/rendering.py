@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import intp, prange
 
-from radnerf_ns.common.cpu.jit import kernel, leaf, serial, share
+from radnerf_ns.common.cpu.jit import kernel, leaf, own_share, serial
 from radnerf_ns.common.cpu.matmul import aligned_zeros
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import any_nonzero, exp, if_above, load, minimum, store, zeros
 from radnerf_ns.kernels.cpu.columns import BLOCK, fetch_features, read_columns, read_features
 from radnerf_ns.kernels.cpu.decoding import COLOUR, RAY, SHAPE, Network, new_network, run_colour, run_density, run_ray
@@ -117,7 +117,7 @@ def _write_block(block: _Block, picks: np.ndarray, rendered: np.ndarray, density
 
 @kernel
 def render(
-    threads: int,
+    thread: Thread,
     features: np.ndarray,
     ray_features: np.ndarray,
     edges: np.ndarray,
@@ -127,10 +127,6 @@ def render(
     rendered: np.ndarray,
     density: np.ndarray,
 ) -> None:
-    for part in prange(threads):
-        first, last = share(len(edges), intp(part), threads)
-        _render_rays(
-            first,
-            last,
-            RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density),
-        )
+    first, last = own_share(len(edges), thread)
+    call = RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
+    _render_rays(first, last, call)

@@ -1,9 +1,9 @@
 """The table's update. A cache line whose gradient is zero costs one read."""
 
 import numpy as np
-from numba import prange
 
 from radnerf_ns.common.cpu.jit import kernel, serial, share
+from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, absolute, any_nonzero, if_above, load, sqrt, store, zeros
 
 _LINES = 512
@@ -37,7 +37,7 @@ def _update_lines(
 
 @kernel
 def update_table(
-    threads: int,
+    thread: Thread,
     table: np.ndarray,
     gradient: np.ndarray,
     square: np.ndarray,
@@ -46,8 +46,7 @@ def update_table(
     eps: float,
 ) -> None:
     # Levels are touched unevenly, so each thread takes several stripes of the table.
-    stripes = 16 * threads
-    for part in prange(threads):
-        for stripe in range(np.intp(part), stripes, threads):
-            first, last = share(table.size // LANES, stripe, stripes)
-            _update_lines(first, last, table, gradient, square, step_size[0], decay, eps)
+    stripes = 16 * thread.team_size
+    for stripe in range(thread.number, stripes, thread.team_size):
+        first, last = share(table.size // LANES, stripe, stripes)
+        _update_lines(first, last, table, gradient, square, step_size[0], decay, eps)
