@@ -75,4 +75,5 @@ def _psnr(trainer: Any) -> float:
 
 
 def _learning(setting: Setting, what: str, before: float, after: float) -> Row:
-    return what, f"{before:.2f} dB, then {after:.2f} dB", after > before + 1 and after > setting.scale.least_psnr
+    has_learned = after > before + setting.scale.least_gain and after > setting.scale.least_psnr
+    return what, f"{before:.2f} dB, then {after:.2f} dB", has_learned

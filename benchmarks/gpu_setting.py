@@ -20,7 +20,8 @@ class Scale:
     photograph: tuple[int, int]
     """Width and height in the runs that must learn."""
     steps: int
-    """Enough for such a run to gain a decibel and reach `least_psnr`, and for a timed field to have space to skip."""
+    """Enough for such a run to gain and reach the next two, in dB, and for a timed field to have space to skip."""
+    least_gain: float
     least_psnr: float
     rays: int
     """In a timed step of rad-nerf, like the next two."""
@@ -41,6 +42,7 @@ CARD = Scale(
     backend="triton",
     photograph=(128, 96),
     steps=300,
+    least_gain=1,
     least_psnr=18,
     rays=8192,
     samples=32,
@@ -57,7 +59,8 @@ REHEARSAL = Scale(
     backend="numba",
     photograph=(48, 36),
     steps=40,
-    least_psnr=15,
+    least_gain=0.3,
+    least_psnr=17,
     rays=128,
     samples=8,
     log2_rows=12,
