@@ -1,11 +1,9 @@
 """Each back end against the reference, and the reference against closed forms."""
 
 import math
-import os
-import subprocess
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
@@ -17,16 +15,10 @@ from radnerf_ns.kernels.cpu import encoding
 from radnerf_ns.kernels.hash_levels import HashLevels
 from radnerf_ns.kernels.interface import DEPTH, DISTORTION, LOG_DENSITY_BIAS, OPACITY
 from tests.support.agreement import CASES, KERNELS, relative_errors, tolerance
+from tests.support.compile_aarch64 import aarch64_object
+from tests.support.interpreter import ROOT, python
 
 CPU = torch.device("cpu")
-ROOT = Path(__file__).parents[2]
-
-
-def python(*arguments, **environment):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -49,16 +41,36 @@ def test_fetching_ahead_reads_inside_its_buffer(monkeypatch):
 @pytest.fixture(scope="module")
 def emulated(tmp_path_factory):
     """Both checks at once, since each keeps one core busy for long."""
-    check, cache = ("-m", "tests.support.agreement"), str(tmp_path_factory.mktemp("numba"))
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("numba"))}
+    interpreted = {"TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1"}
     with ThreadPoolExecutor(2) as pool:
         return {
-            "numba": pool.submit(python, *check, "cpu", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=cache),
-            "triton": pool.submit(python, *check, "cuda", "cpu", TRITON_INTERPRET="1", OMP_NUM_THREADS="1"),
+            "numba": pool.submit(python, "-m", "tests.support.compile_aarch64", **generic),
+            "triton": pool.submit(python, "-m", "tests.support.agreement", "cuda", "cpu", **interpreted),
         }
 
 
 def test_numba_agrees_on_a_cpu_without_avx512(emulated):
     assert emulated["numba"].exception() is None
+
+
+def test_every_numba_kernel_of_both_methods_compiles_for_aarch64(emulated):
+    """A new kernel needs a call in `tests/support/agreement.py` or `tests/gnt/test_kernels.py`."""
+    written = {
+        f"{'.'.join(path.relative_to(ROOT).with_suffix('').parts)}.{name}"
+        for package in ("radnerf_ns", "gnt_pretrain_ns")
+        for path in (ROOT / package).rglob("*.py")
+        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text(), re.MULTILINE)
+    }
+    assert written and set(emulated["numba"].result().stdout.split()) == written
+
+
+def test_an_x86_intrinsic_does_not_compile_for_aarch64():
+    code = "declare void @{0}()\ndefine void @kernel() {{\ncall void @{0}()\nret void\n}}"
+    elf_machine, aarch64 = slice(18, 20), 183
+    assert int.from_bytes(aarch64_object(code.format("llvm.trap"))[elf_machine], "little") == aarch64
+    with pytest.raises(ValueError, match="Only x86"):
+        aarch64_object(code.format("llvm.x86.sse2.pause"))
 
 
 def test_triton_agrees_in_the_interpreter(emulated):
@@ -71,7 +83,8 @@ def test_triton_agrees_in_the_interpreter(emulated):
 def test_triton_compiles(architecture, width, kilobytes):
     """Turing has 64 KB of shared memory, and the smaller cards after it 99."""
     pytest.importorskip("triton")
-    shared_bytes = dict(map(str.split, python("-m", "tests.support.compile_triton", architecture, width).splitlines()))
+    lines = python("-m", "tests.support.compile_triton", architecture, width).stdout.splitlines()
+    shared_bytes = dict(map(str.split, lines))
     sources = "".join(path.read_text() for path in (ROOT / "radnerf_ns/kernels/cuda").glob("*.py"))
     assert len(shared_bytes) == 9 and all(f"def {name}(" in sources for name in shared_bytes)
     assert max(map(int, shared_bytes.values())) <= kilobytes * 1024
