@@ -38,12 +38,22 @@ class _PartLibrary(JITCodeLibrary):
         return module
 
 
+class _OutlinedLibrary(_PartLibrary):
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+        super().add_ir_module(ir_module)
+
+
 class PartCompiler(Compiler):
     """For numba's `pipeline_class`. Only compiled code can call what it makes."""
 
+    _library_class = _PartLibrary
+
     def compile_extra(self, func: Any) -> Any:
         self.state.flags.no_compile = True
-        self.state.library = _PartLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = self._library_class(self.state.targetctx.codegen(), func.__qualname__)
         result = super().compile_extra(func)
         # Callers look a function up by its entry point, and without machine code numba makes none.
         module = result.fndesc.lookup_module()
@@ -55,10 +65,7 @@ class PartCompiler(Compiler):
 class OutlinedCompiler(PartCompiler):
     """For a part that is never copied into its callers."""
 
-    def compile_extra(self, func: Any) -> Any:
-        result = super().compile_extra(func)
-        result.library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
-        return result
+    _library_class = _OutlinedLibrary
 
 
 class BodyCompiler(PartCompiler):
