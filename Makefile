@@ -4,8 +4,7 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEMO := outputs/demo
 SCENE := $(DEMO)/captures/scene_0000
 RUNS := $(DEMO)/runs
-INTO_PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
-DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
+INTO_DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
 
 .PHONY: test quick demo gpu-checklist gpu-bundle
 

@@ -4,16 +4,14 @@ from typing import Literal
 
 import torch
 
+from radnerf_ns.common.devices import has_fast_bfloat16
+
 Precision = Literal["auto", "float32"]
 
 
 def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     """auto is bfloat16 where the hardware is fast at it."""
-    if device.type == "cuda":
-        is_fast = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        is_fast = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if precision == "auto" and is_fast else torch.float32
+    return torch.bfloat16 if precision == "auto" and has_fast_bfloat16(device) else torch.float32
 
 
 def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:

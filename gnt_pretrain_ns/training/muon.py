@@ -9,7 +9,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from gnt_pretrain_ns.network.precision import compute_dtype
+from radnerf_ns.common.devices import has_fast_bfloat16
 
 WEIGHT_DECAY = 0.05
 _MOMENTUM = 0.95
@@ -53,7 +53,7 @@ def orthogonalised(matrices: Tensor) -> Tensor:
         return orthogonalised(matrices.mT).mT
     linear, cubic, quintic = _QUINTIC
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    x = x.to(compute_dtype("auto", x.device))
+    x = x.bfloat16() if has_fast_bfloat16(x.device) else x
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)

@@ -22,6 +22,13 @@ def free_bytes(device: torch.device) -> float:
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else math.inf
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Elsewhere torch emulates it, ten times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def runs_triton(device: torch.device) -> bool:
     """Also whether `torch.compile` does, which writes Triton. On a card that cannot, it says once why."""
     if device.type != "cuda":

@@ -37,6 +37,7 @@ def random_vgg(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def cached_random_vgg(random_vgg, monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *file: random_vgg[1])
+    monkeypatch.setattr(lpips, "has_fast_bfloat16", lambda device: False)
     lpips.load_lpips.cache_clear()
     yield
     lpips.load_lpips.cache_clear()
@@ -68,6 +69,14 @@ def test_lpips_matches_torchmetrics_however_it_is_cut_into_strips(random_vgg, mo
     batches = [image.permute(2, 0, 1)[None] for image in pair]
     expected = reference_lpips.learned_perceptual_image_patch_similarity(*batches, net_type="vgg", normalize=True)
     assert images.image_scores(*pair)["lpips"] == pytest.approx(float(expected), rel=1e-4)
+
+
+def test_lpips_in_bfloat16_is_within_two_thousandths(monkeypatch):
+    pair = image_pair(32, 32)
+    exact = images.image_scores(*pair)["lpips"]
+    monkeypatch.setattr(lpips, "has_fast_bfloat16", lambda device: True)
+    lpips.load_lpips.cache_clear()
+    assert 0 < abs(images.image_scores(*pair)["lpips"] - exact) < 0.002
 
 
 def test_masked_out_pixels_do_not_count():

@@ -1,13 +1,17 @@
 """LPIPS-VGG (Zhang et al. 2018), computed in strips of rows so that large images need little memory."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from importlib.metadata import distribution
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from radnerf_ns.common.devices import has_fast_bfloat16
+from radnerf_ns.common.metrics.winograd import WinogradConvolution
 
 WHICH_LPIPS = "lpips is LPIPS-VGG. nerfstudio's own methods put AlexNet's under that key, so the two do not compare."
 VGG_FILE = ("timm/vgg16.tv_in1k", "model.safetensors")
@@ -15,7 +19,11 @@ VGG_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # each 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 STRIP_ELEMENTS = 2**21
+_WINOGRAD_CHANNELS = 128
+"""With fewer, transforming the tiles costs what it saves."""
 MIN_SIDE = 2 ** (len(VGG_BLOCKS) - 1)
+
+Convolution = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,7 @@ class Block:
     def compare(self, pair: Tensor) -> tuple[Tensor, Tensor]:
         """Distances [H,W] between the outputs for `pair` [2,C,H,W], and those outputs pooled for the next block."""
         _, _, height, width = pair.shape
-        convolutions = [(weight.to(pair.device), bias.to(pair.device)) for weight, bias in self.convolutions]
+        convolutions = self._on(pair.device)
         channel_weights = self.channel_weights.to(pair.device)
         halo = len(convolutions)  # rows that a strip's zero padding spoils
         rows = 2 * max(8, STRIP_ELEMENTS // (2 * width * len(channel_weights)))
@@ -39,13 +47,35 @@ class Block:
         for top in range(0, height, rows):
             start = max(0, top - halo)
             strip = pair[:, :, start : top + rows + halo].contiguous(memory_format=torch.channels_last)
-            for weight, bias in convolutions:
-                strip = F.conv2d(strip, weight, bias, padding=1).relu_()
-            strip = strip[:, :, top - start : top - start + rows]
+            for convolution in convolutions:
+                strip = convolution(strip).relu_()
+            strip = strip[:, :, top - start : top - start + rows].float()
             pooled[:, :, top // 2 : (top + rows) // 2] = F.max_pool2d(strip, 2, ceil_mode=True)
             first, second = F.normalize(features := strip.permute(0, 2, 3, 1), dim=-1, out=features)
             distances[top : top + rows] = first.sub_(second).square_() @ channel_weights
         return distances, pooled[:, :, : height // 2, : width // 2]
+
+    def _on(self, device: torch.device) -> list[Convolution]:
+        if device.type == "cpu":
+            return self._on_cpu
+        return [partial(_convolve, weight.to(device), bias.to(device)) for weight, bias in self.convolutions]
+
+    @cached_property
+    def _on_cpu(self) -> list[Convolution]:
+        if has_fast_bfloat16(torch.device("cpu")):
+            # Not the pixels themselves, whose rounding shows in flat regions.
+            dtypes = (torch.float32 if weight.shape[1] == 3 else torch.bfloat16 for weight, _ in self.convolutions)
+            return [partial(_convolve, w.to(d), b.to(d)) for (w, b), d in zip(self.convolutions, dtypes, strict=True)]
+        return [
+            WinogradConvolution(weight, bias)
+            if weight.shape[1] >= _WINOGRAD_CHANNELS
+            else partial(_convolve, weight, bias)
+            for weight, bias in self.convolutions
+        ]
+
+
+def _convolve(weight: Tensor, bias: Tensor, images: Tensor) -> Tensor:
+    return F.conv2d(images.to(weight.dtype), weight, bias, padding=1)
 
 
 @dataclass(frozen=True)
