@@ -10,7 +10,6 @@ from gnt_pretrain_ns.geometry.reference_frame import DepthRange
 from radnerf_ns.common.captures.features import IMAGE_SIDE
 from radnerf_ns.common.captures.images import read_rgba
 from radnerf_ns.common.captures.triangulation import (
-    has_skyline,
     is_foreground,
     may_miss_foreground,
     triangulate,
@@ -41,8 +40,7 @@ def find_depth_range(cameras: PerspectiveCameras, paths: Sequence[Path]) -> Dept
     least, typical, most = np.quantile(distances, [0.02, 0.5, 0.98]).tolist()
     if may_miss_foreground(distances, cameras.positions):
         distances = np.append(distances, triangulate_foreground(Images(), cameras.positions, directions, axes)[1])
-        if has_skyline(distances):
-            least, typical = np.quantile(distances[is_foreground(distances)], [0.02, 0.5]).tolist()
+        least, typical = np.quantile(distances[is_foreground(distances)], [0.02, 0.5]).tolist()
     return DepthRange(0.5 * max(least, typical / 8), typical, 20 * most)
 
 

@@ -19,6 +19,9 @@ from radnerf_ns.common.captures.lens import Size, reduced_sides, resized_intrins
 from radnerf_ns.common.captures.masking import Masking, Photographs
 from radnerf_ns.common.errors import InputError
 
+# torch tells nerfstudio's cameras this, at a page's length, and users can do nothing about it.
+warnings.filterwarnings("ignore", "Using a non-tuple sequence", module=r"nerfstudio\.")
+
 MAX_PIXELS = 2_500_000
 """Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""
 MAX_TOTAL_PIXELS = 1_000_000_000
@@ -57,9 +60,7 @@ class CaptureDataset(InputDataset):
 
         def directions(view: int, xy: np.ndarray) -> np.ndarray:
             yx = (torch.from_numpy(xy) * sizes[view]).flip(-1).float()
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Using a non-tuple sequence")  # torch's to nerfstudio, a page long
-                return self.cameras.generate_rays(view, coords=yx).directions.double().numpy()
+            return self.cameras.generate_rays(view, coords=yx).directions.double().numpy()
 
         masks = list(map(self.mask_file, range(len(self))))
         positions, axes = c2w[:, :3, 3].numpy(), -c2w[:, :3, 2].numpy()

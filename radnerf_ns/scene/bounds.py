@@ -13,12 +13,11 @@ _BOX_SHARE = 0.8
 _CAMERA_SHARES = {False: 1.0, True: 0.15}
 """How far the box must reach towards the cameras, without and with a cut-out subject. Points gather on the subject,
 and a box that fits only them squeezes its surroundings until clouds before the cameras explain those better."""
-_HORIZON, _LEAST_HORIZON, _ROOM_FOR_HORIZON = 4, 0.05, 1.6
+_HORIZON, _LEAST_HORIZON, _ROOM_FOR_HORIZON = 4, 0.05, 1.3
 """With this share of the points so many times further than the cameras moved, the box holds the cameras with room to
 spare. The shell that the horizon is contracted into grows with the box."""
-_NEAR_SHARES = {False: 0.5, True: 0.25}
-"""Of the distance to the nearest points, without and with a horizon. Plain surfaces give no points, and may be nearer.
-So may those that a path passes so closely that no two photographs show them alike."""
+_NEAR_SHARE = 0.5
+"""Of the distance to the nearest points: plain surfaces give no points, and may be nearer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,7 @@ def bounds_from_points(
     middle, most = np.quantile(np.abs(positions - centre).max(-1), (0.5, 0.9))
     to_cameras = _ROOM_FOR_HORIZON * most if has_horizon else max(middle, 0.65 * most)  # a path has far ends
     radius = max(_BOX_SHARE * (high - low).max() / 2, _CAMERA_SHARES[is_cut_out] * to_cameras)
-    return Bounds(centre=centre, radius=float(radius), near=_NEAR_SHARES[bool(has_horizon)] * nearest, distance=nearer)
+    return Bounds(centre=centre, radius=float(radius), near=_NEAR_SHARE * nearest, distance=nearer)
 
 
 def bounds_from_cameras(positions: np.ndarray, axes: np.ndarray) -> Bounds:

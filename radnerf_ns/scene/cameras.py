@@ -5,7 +5,6 @@ lens once, on a lattice across the image, and rays interpolate: exactly for a pi
 fraction of a pixel.
 """
 
-import warnings
 from functools import lru_cache
 
 import torch
@@ -102,9 +101,7 @@ def _lattice(nodes: int, kind: float, width: float, height: float, *lens: float)
     yx = torch.stack(
         torch.meshgrid(torch.linspace(0, height, nodes), torch.linspace(0, width, nodes), indexing="ij"), -1
     )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Using a non-tuple sequence")  # torch's to nerfstudio, a page long
-        rays = camera.generate_rays(0, coords=yx)
+    rays = camera.generate_rays(0, coords=yx)
     # Back at unit depth, where a pinhole is linear. A fisheye's direction is 0 / 0 at its principal point.
     directions = rays.directions * rays.metadata["directions_norm"]
     return directions.where(directions.isfinite().all(-1, keepdim=True), torch.tensor([0.0, 0.0, -1.0]))
