@@ -20,7 +20,7 @@ Part = tuple[str, Sequence[object]]
 
 
 def run_checklist(parts: Iterable[tuple[str, Part]], output: Path, *, limit_seconds: float, subject: str) -> bool:
-    """Prints each row as it comes and appends it to `output`, and last a verdict. Returns whether nothing failed."""
+    """Prints each row as it comes and appends it to `output`, and last a verdict. Returns it: no check is a failure."""
     output.parent.mkdir(parents=True, exist_ok=True)
     rows: list[tuple[str, Row]] = []
     for name, part in parts:
@@ -36,8 +36,9 @@ def run_checklist(parts: Iterable[tuple[str, Part]], output: Path, *, limit_seco
     }
     summary = [f"{sum(checks)} of {len(checks)} checks passed"]
     summary += [f"{label}: {', '.join(dict.fromkeys(names))}" for label, names in remarks.items() if names]
-    _record(output, "verdict", (subject, "; ".join(summary), all(checks)))
-    return all(checks)
+    has_passed = bool(checks) and all(checks)
+    _record(output, "verdict", (subject, "; ".join(summary), has_passed))
+    return has_passed
 
 
 def _record(output: Path, part: str, row: Row) -> None:

@@ -12,8 +12,9 @@ from radnerf_ns.common.synth import write_scene
 from tests.support import commands
 
 _ROOT = Path(__file__).parents[1]
-_PACKAGES = """appdirs dill docstring_parser fpsample gsplat mediapy msgspec multiprocess nerfacc nerfstudio nodeenv
-pathos pox ppft pyquaternion pytorch-msssim rawpy splines tensorly trimesh typeguard tyro viser websockets yourdfpy"""
+_PACKAGES = """appdirs dill docstring_parser fpsample gsplat joblib mediapy msgspec multiprocess nerfacc nerfstudio
+nodeenv pathos pox ppft pyquaternion pytorch-msssim rawpy splines tensorly trimesh typeguard tyro viser websockets
+yourdfpy"""
 """What `ns-train` and `ns-eval` import, and such an image lacks."""
 _LIMIT_MIB = 64
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import torch
 from nerfstudio.plugins.types import MethodSpecification
 
 from benchmarks.gpu_setting import Setting
@@ -29,6 +30,8 @@ def life_of_a_run(setting: Setting, method: str) -> Iterator[Row]:
 
     first = train("first", _FIRST_STEPS)
     second = train("second", scale.steps, "--load-dir", first.parent)
+    histories = [torch.load(max(run.parent.rglob("*.ckpt")), "cpu")["history"] for run in (first, second)]
+    yield f"{method}, the second run", "goes on from the first", histories[1][: len(histories[0])] == histories[0] != []
     with ThreadPoolExecutor() as pool:
         results = pool.map(commands.evaluate, (first, second, second), (None, None, {"CUDA_VISIBLE_DEVICES": ""}))
         before, after, on_cpu = (scores["psnr"] for scores, _ in results)

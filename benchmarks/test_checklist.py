@@ -60,6 +60,10 @@ def test_a_bad_part_fails_the_verdict_and_the_rest_go_on(tmp_path):
     assert rows[-1] == ["FAIL", "verdict", "all", summary]
 
 
+def test_no_check_is_no_pass(tmp_path):
+    assert not run(tmp_path / "rows")[0]
+
+
 def test_sound_parts_pass(tmp_path):
     passed, rows = run(tmp_path / "rows", "sound")
     assert passed and rows[-1][:2] == ["pass", "verdict"]

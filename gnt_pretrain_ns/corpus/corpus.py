@@ -126,8 +126,9 @@ def _entries(root: Path, reading: ReadingOptions) -> list[Entry]:
         else:
             broken[real] = f"Skipped the scene {name}. {verdict}"
     lines = [line for group in notes.values() for line in group]
-    hidden = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."] if len(lines) > _NOTES_SHOWN else []
-    for line in (*broken.values(), *lines[:_NOTES_SHOWN], *hidden):
+    if len(notes) > 1 and len(lines) > _NOTES_SHOWN:
+        lines[_NOTES_SHOWN:] = [f"... and {len(lines) - _NOTES_SHOWN} more such notes."]
+    for line in (*broken.values(), *lines):
         note(line)
     if not paths:
         raise InputError(

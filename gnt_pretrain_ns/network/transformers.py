@@ -12,6 +12,9 @@ from torch.nn import functional
 from gnt_pretrain_ns.kernels import kernels_for
 from gnt_pretrain_ns.kernels.reference import Folded
 
+_MOST_UNFUSED_SAMPLES = 32
+"""On shorter rays the CPU's fused attention is slower than plain products, and slower still with more threads."""
+
 
 class Views(NamedTuple):
     """What the sources say of each sample."""
@@ -97,7 +100,11 @@ class RayAttention(nn.Module):
         # The CPU's fused attention is up to ten times slower in bfloat16.
         with torch.autocast("cpu", enabled=False):
             query, key, value = (parts.float() if x.is_cpu else parts).unbind()
-            mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout * self.training)
+            dropout = self.dropout * self.training
+            if x.is_cpu and x.shape[1] <= _MOST_UNFUSED_SAMPLES and not dropout:
+                mixed = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
+            else:
+                mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, x: Tensor, queries: slice) -> Tensor:

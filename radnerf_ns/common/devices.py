@@ -26,7 +26,8 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Elsewhere torch emulates it, ten times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"  # which follows ATEN_CPU_CAPABILITY
+    return device.type == "cpu" and is_allowed and torch.cpu._is_avx512_bf16_supported()
 
 
 def runs_triton(device: torch.device) -> bool:
@@ -65,4 +66,6 @@ def _triton_builds_launchers() -> bool:
             compile_module_from_src(_EMPTY_MODULE, "probe")
         except (RuntimeError, OSError, CalledProcessError):  # no compiler, a wrong $CC, no headers
             return False
+        except ImportError:  # it was built, but the temporary folder is mounted noexec
+            pass
     return True

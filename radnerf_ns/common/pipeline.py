@@ -18,6 +18,7 @@ from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics.evaluation import Evaluator, Glance, Pictures, Scores
 from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.request import TrainingRequest
+from radnerf_ns.common.waiting import waiting
 
 
 @dataclass
@@ -32,7 +33,8 @@ class SteppingPipelineConfig(VanillaPipelineConfig):
         return config
 
     def setup(self, *, device: torch.device | str, test_mode: str = "val", **_: Any) -> Any:  # type: ignore[override]
-        return self._target(self, torch.device(device), test_mode, self._request)
+        with waiting("Preparing the run"):
+            return self._target(self, torch.device(device), test_mode, self._request)
 
 
 class SteppingPipeline(VanillaPipeline):

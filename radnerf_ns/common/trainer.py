@@ -91,8 +91,7 @@ class BudgetTrainer(Trainer):
     def setup(self, test_mode: Literal["test", "val", "inference"] = "val") -> None:
         self.config.pipeline = self.config.pipeline.asking_for(self.request)  # type: ignore[attr-defined]
         try:
-            with waiting("Preparing the run"):
-                super().setup(test_mode)
+            super().setup(test_mode)
             ranks.copy_from_first([*self.pipeline.model.parameters(), *self.pipeline.model.buffers()])
             if ranks.rank() == 0:
                 self.config.write()

@@ -1,7 +1,8 @@
 """Signs of life during long work: a bar on a terminal, and a line now and then in a file."""
 
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TypeVar
@@ -17,7 +18,14 @@ Show = Callable[[float | None, str], None]
 FIRST_LINE_AFTER, _MOST_BETWEEN_LINES = 2.0, 30.0
 """In seconds. The gaps double in between, so that a day's log stays short."""
 
-STDERR = Console(stderr=True)
+
+class _ErrorConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would silence the standard output instead."""
+        self.quiet = True
+
+
+STDERR = _ErrorConsole(stderr=True, soft_wrap=True)
 """For commands whose output a program may read."""
 
 _bars: list[Progress] = []
@@ -40,7 +48,9 @@ def waiting(title: str, console: Console = CONSOLE) -> Iterator[Show]:
         yield lambda share, detail: bar.update(task, total=None if share is None else 1, completed=share, detail=detail)
 
 
-def counted(items: Iterable[T], title: str, total: int | None = None, console: Console = CONSOLE) -> Iterator[T]:
+def counted(
+    items: Iterable[T], title: str, total: int | None = None, console: Console = CONSOLE
+) -> Generator[T, None, None]:
     """The items, while showing how many have come."""
     with waiting(title, console) as show:
         for count, item in enumerate(items, 1):
@@ -52,7 +62,8 @@ def counted(items: Iterable[T], title: str, total: int | None = None, console: C
 def _display(console: Console) -> Iterator[Progress]:
     title, detail = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[detail]}"))
     columns = title, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn(), detail
-    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=not console.stderr)
+    shares_screen = not console.stderr or sys.stdout.isatty()
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=shares_screen)
     if console.is_interactive:
         with bar:
             yield bar

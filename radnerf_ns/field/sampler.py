@@ -77,4 +77,4 @@ class GridSampler(Sampler):
         grid, cells = self.grid.view(-1), cells_from_points(points.view(-1, 3), len(self.grid))
         densest = _MAX_OPTICAL_DEPTH * len(self.grid) / 4  # contracted space is 4 wide
         seen = density.view(-1).nan_to_num().clamp_(max=densest)
-        grid.scatter_(0, cells, grid.index_select(0, cells).lerp_(seen, _LEARNING_RATE))
+        grid.scatter_(0, cells, grid.take(cells).lerp_(seen, _LEARNING_RATE))  # index_select takes one thread

@@ -4,10 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
-from numba import prange
 
 from radnerf_ns.common.cpu.caching import NO_CACHE
-from radnerf_ns.common.cpu.jit import kernel, own_share, share
+from radnerf_ns.common.cpu.jit import kernel, own_share
 from radnerf_ns.common.cpu.launch import on_tensors
 from tests.support.interpreter import ROOT, python
 
@@ -39,20 +38,6 @@ def test_each_thread_of_a_team_runs_once_whatever_the_size_of_the_pool(team_size
 def test_a_thread_that_runs_out_of_memory_is_reported():
     with pytest.raises(RuntimeError, match="add_thread_numbers failed"):
         on_tensors(add_thread_numbers)(2**58, np.zeros(12))
-
-
-@kernel
-def add_part_numbers(threads, sums):
-    for part in prange(threads):
-        first, last = share(len(sums), np.intp(part), threads)
-        for i in range(first, last):
-            sums[i] += part + 1
-
-
-def test_a_kernel_with_a_prange_loop_runs_once():
-    sums = np.zeros(4)
-    add_part_numbers(2, sums)
-    assert sums.tolist() == [1, 1, 2, 2]
 
 
 @pytest.mark.slow

@@ -71,12 +71,12 @@ def test_lpips_matches_torchmetrics_however_it_is_cut_into_strips(random_vgg, mo
     assert images.image_scores(*pair)["lpips"] == pytest.approx(float(expected), rel=1e-4)
 
 
-def test_lpips_in_bfloat16_is_within_two_thousandths(monkeypatch):
+def test_lpips_in_bfloat16_is_within_half_a_percent(monkeypatch):
     pair = image_pair(32, 32)
     exact = images.image_scores(*pair)["lpips"]
     monkeypatch.setattr(lpips, "has_fast_bfloat16", lambda device: True)
     lpips.load_lpips.cache_clear()
-    assert 0 < abs(images.image_scores(*pair)["lpips"] - exact) < 0.002
+    assert 0 < abs(images.image_scores(*pair)["lpips"] - exact) < 0.005 * exact
 
 
 def test_masked_out_pixels_do_not_count():

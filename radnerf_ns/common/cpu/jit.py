@@ -1,7 +1,6 @@
 """How kernels and their parts are compiled, and shared out among threads."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numba
@@ -31,11 +30,8 @@ intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argu
 def kernel(function: Any) -> Callable[..., None]:
     """An entry point, cached on disk. Each thread runs `function`, whose first argument is its `Thread`.
 
-    The caller passes the number of threads in that place, and arrays that do not overlap. A function with a `prange`
-    loop gets that number itself and is left to numba's `parallel=True`, which is several times as slow to compile.
+    The caller passes the number of threads in that place, and arrays that do not overlap.
     """
-    if "prange" in function.__code__.co_names:
-        return partial(call_on_pool, cached_njit(parallel=True, **_OPTIONS)(function))
     body = _part(BodyCompiler, _nrt=True)(function)
     # Uncounted, or the threads would fight over the reference counts of the arguments.
     launcher = cached_njit(_nrt=False, **_OPTIONS)(make_launcher(body))

@@ -13,8 +13,8 @@ import torch
 
 _TASKS = Path("/proc/self/task")
 _SECONDS_PER_LOOK, _SECONDS_OF_CALM = 0.25, 3.0
-_CROWDED = 0.15
-"""Threads that wait for a core, on average."""
+_CROWDED_SHARE, _CROWDED_COUNT = 0.075, 0.6
+"""Cores are short once this share of the threads, or this many, wait for one on average. Waking up takes less."""
 
 
 @cache
@@ -74,7 +74,7 @@ def _is_crowded() -> bool:
     before = _seconds_queued()
     sleep(_SECONDS_PER_LOOK)
     queued = sum(seconds - before.get(thread, seconds) for thread, seconds in _seconds_queued().items())
-    return queued > _CROWDED * _SECONDS_PER_LOOK
+    return queued > min(_CROWDED_SHARE * thread_count(), _CROWDED_COUNT) * _SECONDS_PER_LOOK
 
 
 def _seconds_queued() -> dict[str, float]:

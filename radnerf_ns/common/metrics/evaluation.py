@@ -5,6 +5,7 @@ import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from time import perf_counter
@@ -105,8 +106,8 @@ class Evaluator(ABC):
     def score_all(self, folder: Path | None) -> Scores:
         """The overall scores, their deviations over the views as `NAME_std`, and each scene's and each image's."""
         views, count = self.views()
-        scored = (self._score(view, folder) for view in counted(views, "Scoring", count))
-        results = [result for result, _ in filter(None, scored)]
+        with closing(counted(views, "Scoring", count)) as each:
+            results = [scored[0] for view in each if (scored := self._score(view, folder))]
         if not results:
             raise InputError(
                 f"{self._data}: this run has no test views, or their masks are all black. "
