@@ -11,7 +11,7 @@ from torch import Tensor
 
 _SIDE, _SPAN = 4, 6
 """Of a tile's outputs and of its inputs."""
-_TILES_AT_ONCE = 192
+_TILES_AT_ONCE = 96
 
 
 def _transforms() -> tuple[Tensor, Tensor, Tensor]:
