@@ -8,7 +8,7 @@ import pytest
 
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
 from radnerf_ns.common.captures import Lens, read_capture
-from radnerf_ns.common.captures.split import SplitOptions
+from radnerf_ns.common.captures.checking.corrected import ReadingOptions
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.errors import InputError
 from tests.support.captures import (
@@ -78,14 +78,14 @@ def test_a_model_may_be_named_and_its_capture_is_found_once(root, model, given):
     capture = read_capture(root / given)
     assert_scene(capture)
     assert all(view.mask == root / "masks" / view.name for view in capture.views)
-    assert [path for path, _, _ in find_captures(root.parent, SplitOptions())] == [root]
+    assert [path for path, _, _ in find_captures(root.parent, ReadingOptions())] == [root]
 
 
 def test_the_index_notices_a_change_in_the_images_above_a_model(root):
     add(root, write_colmap, "sparse/0")
-    assert len(load_scene(root / "sparse/0", SplitOptions(), check_files=True).images) == COUNT
+    assert len(load_scene(root / "sparse/0", ReadingOptions(), check_files=True).images) == COUNT
     (root / "images/0003.png").unlink()
-    assert len(load_scene(root / "sparse/0", SplitOptions(), check_files=True).images) == COUNT - 1
+    assert len(load_scene(root / "sparse/0", ReadingOptions(), check_files=True).images) == COUNT - 1
 
 
 def test_a_whole_camera_of_a_rig_without_poses_is_counted(root):

@@ -18,7 +18,8 @@ VGG_FILE = ("timm/vgg16.tv_in1k", "model.safetensors")
 VGG_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # each block's convolutions in `features`
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-STRIP_ELEMENTS = 2**22
+STRIP_ELEMENTS = 5 * 2**19
+"""Of each image. A pair stays under 32 MB, above which glibc maps fresh pages for every tensor."""
 _WINOGRAD_CHANNELS = 128
 """With fewer, transforming the tiles costs what it saves."""
 MIN_SIDE = 2 ** (len(VGG_BLOCKS) - 1)
