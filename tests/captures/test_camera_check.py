@@ -44,12 +44,14 @@ def transposed_rotation(c2w):
     return c2w
 
 
+@pytest.mark.slow
 def test_right_cameras_pass_without_a_word(room):
     found = checked(room)
     assert not found.capture.notes and found.verdict.error < 0.5 and len(found.train + found.test) == VIEWS
     np.testing.assert_array_equal(poses(found.capture), poses(read_capture(room)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -93,6 +95,7 @@ def test_a_mirrored_world_is_kept_and_named(room, tmp_path):
     assert "mirrored" in found.capture.notes[0]
 
 
+@pytest.mark.slow
 def test_cameras_that_nothing_mends_are_refused_with_the_evidence(room, tmp_path):
     given, focal = [np.array(frame["transform_matrix"]) for frame in frames(room)], read_capture(room).views[0].lens.fx
     order, shear = np.random.default_rng(0).permutation(VIEWS), np.eye(4) + 0.3 * np.eye(4, k=1) * [1, 1, 1, 0]
@@ -132,6 +135,7 @@ def test_test_photographs_decide_nothing_about_training(room, tmp_path):
     np.testing.assert_array_equal(poses(found.capture), poses(read_capture(room)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["flat", "noise", "two views", "three far apart"])
 def test_nothing_is_refused_for_lack_of_matches(room, tmp_path, fault):
     rng = np.random.default_rng(0)

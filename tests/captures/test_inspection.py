@@ -112,6 +112,7 @@ def test_names_stay_text(tmp_path, inspect):
     assert text.startswith("[bold]:cat:[\n") and r"[/red], \x1b[2J, {0} é" in text
 
 
+@pytest.mark.slow
 def test_writing_and_inspecting_a_scene_leave_torch_alone(tmp_path):
     code = "import sys, radnerf_ns.cli; radnerf_ns.cli.main(); sys.exit('torch' in sys.modules)"
     for arguments in ["synth", tmp_path, "--views=6", "--width=48", "--height=36"], ["inspect", tmp_path]:

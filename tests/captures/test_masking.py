@@ -34,6 +34,7 @@ def as_both_read(folder, **options):
     return dataset.masking, np.asarray(mask)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(0.35, 0.7), (0.8, 1.0)])
 def test_a_passer_by_in_alpha_is_a_hole(garden, tmp_path, size):
     folder = with_alpha(garden, tmp_path / "scene", lambda index, _: ~passer_by(index, SHAPE, size))
@@ -42,6 +43,7 @@ def test_a_passer_by_in_alpha_is_a_hole(garden, tmp_path, size):
     assert as_both_read(folder, find_masks=False)[1].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [np.where(X + Y == -139, 254 / 255, 1), np.full(SHAPE, 0.8)])
 def test_a_little_transparency_hides_nothing(garden, tmp_path, alpha):
     folder = with_alpha(garden, tmp_path / "scene", lambda *_: alpha)
@@ -86,6 +88,7 @@ def test_alpha_around_a_subject_or_in_the_distance_is_empty(garden, tmp_path):
         assert not masking.alpha_hides and mask.all()
 
 
+@pytest.mark.slow
 def test_masks_of_a_subject_are_told_from_masks_of_a_passer_by(garden, tmp_path):
     keeps = {
         True: lambda _, frame: is_subject(garden, frame),
@@ -98,6 +101,7 @@ def test_masks_of_a_subject_are_told_from_masks_of_a_passer_by(garden, tmp_path)
         assert (load_scene(folder, ReadingOptions()).read(8)[~mask] == 255).all() == cuts_out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inside", "colour"),
     [

@@ -161,6 +161,7 @@ def test_depth_colour_and_labels_agree_between_views(tmp_path, index, kind):
     assert Image.open(tmp_path / meta["frames"][0]["label_file_path"]).mode == "L"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_walk_overlaps_from_view_to_view_and_walls_hide_later_views(tmp_path, seed):
     write_scene(tmp_path, seed=seed, width=64, height=48, kind="rooms")
@@ -193,6 +194,7 @@ def test_forward_views_face_one_way_and_are_spaced_as_in_llff():
         assert (backs @ backs[0]).min() > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "views"), [(0, 96), (1, 25), (2, 8)])
 def test_the_two_sides_share_no_surface(tmp_path, seed, views):
     write_scene(tmp_path, seed=seed, views=views, width=32, height=32, kind="sides")

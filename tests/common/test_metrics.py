@@ -60,6 +60,7 @@ def test_ssim_matches_scikit_image():
     assert images.image_scores(prediction, target)["ssim"] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(16, 16), (273, 35)])
 @pytest.mark.parametrize("strip_elements", [1, lpips.STRIP_ELEMENTS])
 def test_lpips_matches_torchmetrics_however_it_is_cut_into_strips(random_vgg, monkeypatch, size, strip_elements):

@@ -55,6 +55,7 @@ def test_two_processes_make_the_update_of_one_with_both_batches(capture, tmp_pat
             assert (first[part] - together[part]).norm() <= 0.05 * together[part].norm()
 
 
+@pytest.mark.slow
 def test_several_devices_are_refused_where_there_are_none(make_trainer, capture):
     config = make_trainer(capture, 1).config
     config.machine.num_devices = 2

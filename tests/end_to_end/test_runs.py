@@ -45,6 +45,7 @@ def test_a_stored_run_opens_whole(trained):
     torch.testing.assert_close(pipeline.model.state_dict(), trained.pipeline.model.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_max_seconds_ends_the_run_and_drives_the_schedule(make_trainer, capture, monkeypatch):
     trainer, clock, seen = make_trainer(capture, None, {"max_seconds": 8.0}), [0.0], []
     step = trainer.pipeline.train_step
@@ -77,6 +78,7 @@ def test_a_run_of_the_default_length_resumes_with_its_own_sizes(make_trainer, ca
     assert (sizes.train_num_rays_per_batch, sizes.num_samples, sizes.sampler_resolution) == (2048, 24, 256)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [rad_nerf, nerf_finetune])
 def test_setting_up_leaves_the_given_config_as_it_was(capture, tmp_path, method):
     config = configured(method, capture, None, tmp_path, {})
@@ -107,6 +109,7 @@ def test_ns_render_writes_every_kind_of_output(trained, tmp_path):
     assert [len(list((tmp_path / "test" / name).iterdir())) for name in names] == [4] * len(names)
 
 
+@pytest.mark.slow
 def test_a_diverged_run_stops_and_is_not_saved(make_trainer, capture):
     trainer = make_trainer(capture, 20, {"pipeline.model.learning.gate_lr": math.inf})
     with pytest.raises(InputError, match="not finite"):

@@ -49,11 +49,13 @@ def test_a_moved_run_says_how_to_mend_it(tmp_path):
     assert (run / "config.yml").read_text() == before
 
 
+@pytest.mark.slow
 @every_run
 def test_a_stored_run_scores_as_it_did(name, tmp_path):
     assert_scores(eval_setup(relocated(name, tmp_path) / "config.yml")[1], name)
 
 
+@pytest.mark.slow
 @every_run
 def test_a_stored_run_resumes_with_its_optimisers(name, tmp_path):
     run = relocated(name, tmp_path)

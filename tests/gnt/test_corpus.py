@@ -120,6 +120,7 @@ def test_a_prefetched_batch_is_the_one_asked_for():
     assert [fetch(number, Stage(sources)) for number, sources in asked] == asked
 
 
+@pytest.mark.slow
 def test_training_reads_no_test_view_and_no_held_out_scene(make_gnt, corpus, monkeypatch):
     pipeline = make_gnt(corpus, 1, {"pipeline.datamanager.test_scenes": ("scene_0001",)}).pipeline
     read, paths = Scene.read, []
@@ -134,6 +135,7 @@ def test_training_reads_no_test_view_and_no_held_out_scene(make_gnt, corpus, mon
     np.testing.assert_array_equal(make(7, Stage(3)).source_pixels, make(7, Stage(3)).source_pixels)
 
 
+@pytest.mark.slow
 def test_mixed_sizes_and_masks_train_and_render(make_gnt, corpus, tmp_path):
     root = shutil.copytree(corpus / "scene_0001", tmp_path / "scene")
     top = json.loads((root / "transforms.json").read_text())

@@ -111,6 +111,7 @@ def test_a_batch_is_consistent_after_its_crops_and_flips(make_gnt, corpus):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [presets.SMALL, replace(presets.STANDARD, blocks=2, encoder_width=16)])
 def test_moving_turning_or_scaling_a_capture_leaves_the_picture(make_gnt, corpus, tmp_path, network):
     moved = shutil.copytree(corpus / "scene_0001", tmp_path / "moved")

@@ -95,6 +95,7 @@ def test_the_camera_optimiser_turns_a_wrong_pose_back(make_trainer, capture, tmp
     assert pipeline.get_average_eval_image_metrics()["images/0000.png/psnr"] > unrefined + 0.05
 
 
+@pytest.mark.slow
 def test_both_back_ends_give_the_same_gradients_of_appearance_and_poses(make_trainer, capture):
     gradients = []
     for backend in "numba", "torch":

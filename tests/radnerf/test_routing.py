@@ -35,6 +35,7 @@ def test_each_routing_learns_and_opens_again(make_trainer, capture, routing):
         assert outputs["depth_0"].equal(outputs["depth_1"]) and not outputs["rgb_0"].equal(outputs["rgb_1"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", ["ray", "image", "block"])
 def test_one_decoder_has_no_gate(make_trainer, capture, routing):
     pipeline = make_trainer(capture, 1, {"pipeline.model.routing": routing, "pipeline.model.num_decoders": 1}).pipeline
@@ -76,6 +77,7 @@ def test_the_big_recipe_doubles_the_table_and_the_run(capture, tmp_path):
     assert losses[-1] < 0.8 * losses[0]
 
 
+@pytest.mark.slow
 def test_the_cosine_decay_runs_from_the_rate_to_its_last_share(make_trainer, capture):
     learning = {"decay": "cosine", "decay_share": 1, "final_lr_share": 0.2, "table_lr": 1, "losses.opacity_entropy": 1}
     options = {f"pipeline.model.learning.{name}": value for name, value in learning.items()}
