@@ -1,11 +1,17 @@
-"""The ray-wise soft gate: a small MLP from a ray's origin and direction to a score for each decoder."""
+"""The ray-wise gate: a small MLP from a ray's origin and direction to a score for each decoder."""
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+
+_CLUSTERING_ROUNDS = 50
+_SOFTNESS = 0.6
+"""Of the clusters' variance. About a tenth of a path then lies between two decoders."""
+_LEAST_VARIANCE = 1e-3
+"""Keeps the logits finite where each cluster is one place."""
 
 
 @dataclass
@@ -25,7 +31,8 @@ class GateConfig:
     temperature: float = 1.0
     """Divides the logits."""
     initial_gain: float = 10.0
-    """Multiplies the last layer's first weights, so that the decoders see different rays from the start."""
+    """Multiplies the last layer's first weights, so that the decoders see different rays from the start. Only in the
+    published form."""
 
 
 class Gate(nn.Module):
@@ -69,5 +76,42 @@ class Gate(nn.Module):
         # Rays last, to vectorise along them.
         inputs = (torch.cat([origins.T, directions.T]).detach() - self.centre[:, None]) / self.spread[:, None]
         waves = torch.addmm(self.phases[:, None], self.frequencies.T, inputs).sin_()
-        logits = self.mlp(torch.cat([inputs, waves]).T)
-        return (logits.T / self.config.temperature).softmax(0)
+        return (self._logits(inputs, waves) / self.config.temperature).softmax(0)
+
+    def _logits(self, inputs: Tensor, waves: Tensor) -> Tensor:
+        return self.mlp(torch.cat([inputs, waves]).T).T
+
+
+class RegionalGate(Gate):
+    """Starts by giving each decoder the rays of one cluster of cameras. Its MLP learns to move the borders."""
+
+    slopes: Tensor
+    offsets: Tensor
+    """[K, 3] and [K, 1]. Squared distances from the clusters' centres differ only by terms linear in the origin."""
+
+    def __init__(self, config: GateConfig, decoders: int) -> None:
+        super().__init__(replace(config, initial_gain=0), decoders)
+        self.register_buffer("slopes", torch.zeros(decoders, 3))
+        self.register_buffer("offsets", torch.zeros(decoders, 1))
+
+    def fit_cameras(self, positions: Tensor) -> None:
+        super().fit_cameras(positions)
+        positions = (positions - self.centre[:3]) / self.spread[:3]
+        centres = cluster_centres(positions, len(self.slopes))
+        softness = _SOFTNESS * torch.cdist(positions, centres).amin(1).square().mean().clamp(min=_LEAST_VARIANCE)
+        self.slopes.copy_(2 * centres / softness)
+        self.offsets.copy_(-centres.square().sum(1, keepdim=True) / softness)
+
+    def _logits(self, inputs: Tensor, waves: Tensor) -> Tensor:
+        return super()._logits(inputs, waves) + torch.addmm(self.offsets, self.slopes, inputs[:3])
+
+
+def cluster_centres(positions: Tensor, count: int) -> Tensor:
+    """[count, 3] by k-means, started from `positions` [V, 3] that are far apart."""
+    centres = positions.mean(0, keepdim=True)
+    for found in range(1, count + 1):
+        centres = torch.cat([centres, positions[torch.cdist(positions, centres).amin(1).argmax(), None]])[-found:]
+    for _ in range(_CLUSTERING_ROUNDS):
+        nearest = torch.cdist(positions, centres).argmin(1)[:, None].expand(-1, 3)
+        centres = centres.scatter_reduce(0, nearest, positions, "mean", include_self=False)
+    return centres

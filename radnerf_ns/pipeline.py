@@ -64,7 +64,13 @@ class RadNerfPipeline(SteppingPipeline):
             survey = survey_capture(train, pixels.images(), data.own_points(), background)
             pixels.hide(survey.masks)
             sizes, budget = choose_sizes(
-                given, request, survey, pixels=len(pixels), enlarge=config.model.enlarge, on_gpu=device.type == "cuda"
+                given,
+                request,
+                survey,
+                pixels=len(pixels),
+                enlarge=config.model.enlarge,
+                routing=config.model.routing,
+                on_gpu=device.type == "cuda",
             )
             data.use_batch_size(sizes.train_num_rays_per_batch)
         config = replace(config, datamanager=data.config, model=with_resolved(config.model, sizes))
@@ -106,15 +112,16 @@ class RadNerfPipeline(SteppingPipeline):
             rays=self.sizes.train_num_rays_per_batch,
             seed=seed,
         )
-        self.optimizers = self.learner.optimizers
+        self.optimizers = self.learner.stored_parts()
 
     def describe_training(self) -> str:
         model, sizes, data = self.config.model, self.sizes, self.datamanager
+        own = f" with {sizes.own_levels} levels each" if sizes.own_levels else ""
         return (
             f"Training for {self.budget} on {self.device.type}, with the {self.model.field.backend.name} back end.\n"
             f"  {len(data.train_dataset)} views, and {len(data.eval_dataset)} held out; {sizes.background} background\n"
             f"  {sizes.train_num_rays_per_batch} rays a step, {sizes.num_samples} samples a ray\n"
-            f"  K = {model.num_decoders} by {model.routing}, 2^{sizes.log2_rows} rows a level, "
+            f"  K = {sizes.num_decoders} by {model.routing}, {sizes.form}{own}, 2^{sizes.log2_rows} rows a level, "
             f"resolution {sizes.finest_resolution}"
         )
 

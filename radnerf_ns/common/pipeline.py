@@ -18,6 +18,7 @@ from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics.evaluation import Evaluator, Glance, Pictures, Scores
 from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.request import TrainingRequest
+from radnerf_ns.common.training.resuming import Stateful
 from radnerf_ns.common.waiting import waiting
 
 
@@ -46,8 +47,8 @@ class SteppingPipeline(VanillaPipeline):
     datamanager: CaptureDataManager
     evaluator: Evaluator
     budget: Budget
-    optimizers: dict[str, torch.optim.Optimizer]
-    """These two only with a request."""
+    optimizers: Mapping[str, Stateful]
+    """With whatever else only training needs again. These two only with a request."""
     seconds_trained = 0.0
     rays_trained = 0
 

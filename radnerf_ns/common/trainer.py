@@ -112,7 +112,7 @@ class BudgetTrainer(Trainer):
         self.loop = Loop(self.pipeline, steps_per_log=self.config.logging.steps_per_log)
         CONSOLE.print(self.pipeline.describe_training())
         optimizers = Optimizers({}, {})
-        optimizers.optimizers = self.pipeline.optimizers
+        optimizers.optimizers = dict(self.pipeline.optimizers)
         return optimizers
 
     def _load_checkpoint(self) -> None:

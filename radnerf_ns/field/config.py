@@ -7,14 +7,20 @@ from radnerf_ns.field.routing import RoutingName
 from radnerf_ns.gate import GateConfig
 
 Background = Literal["scene", "blank", "transparent"]
+Form = Literal["sparse", "published"]
 
 
 @dataclass
 class FieldConfig:
     """The field's shape. What is None is chosen from the capture when training starts, and stored with the run."""
 
-    num_decoders: int = 2
-    """K, the number of decoders that share the hash grid."""
+    num_decoders: int | None = None
+    """K, the number of decoders that share the hash grid. Follows the length of the cameras' path, from 2."""
+    form: Form | None = None
+    """sparse, the default, runs about one decoder and one colour for a ray, and draws pixels by their error. published
+    runs every decoder on every sample, under a soft gate. A resumed run keeps its own."""
+    own_levels: Literal[0, 2, 4] | None = None
+    """How many of the hash grid's finest levels each decoder has to itself, in the sparse form. Follows the path."""
     routing: RoutingName = "ray"
     """What is divided among the K. All but ray are the paper's baselines: the gate for whole images; Switch-NGP, with
     K feature MLPs before one decoder; and Block-NGP, with K colour MLPs for clusters of cameras."""
@@ -29,7 +35,7 @@ class FieldConfig:
     num_samples: int | None = None
     """Samples a ray. Follows the device and the budget."""
     sampler_resolution: int | None = None
-    """Cells across the grid that places the samples. Follows the budget."""
+    """Cells across the grid that places the samples, once it has grown."""
     background: Background | None = None
     """What lies behind the subject: more of the scene, one flat colour, or alpha. Follows the photographs."""
     gate: GateConfig = field(default_factory=GateConfig)
@@ -39,6 +45,9 @@ class FieldConfig:
 class FieldSizes:
     """What a `FieldConfig` may leave open, under the same names."""
 
+    num_decoders: int
+    form: Form
+    own_levels: int
     log2_rows: int
     finest_resolution: int
     num_samples: int

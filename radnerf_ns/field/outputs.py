@@ -13,6 +13,7 @@ from torch import Tensor
 
 from radnerf_ns.field.field import Field, over_background
 from radnerf_ns.field.rays import Rays
+from radnerf_ns.field.routing import fuse
 from radnerf_ns.kernels.interface import CHANNELS, OPACITY
 
 _OUTPUT_CHUNKS = 8
@@ -45,35 +46,49 @@ class _Rendered:
     background: Tensor
     origins: Tensor
     directions: Tensor
-    scores: Tensor
-    """[K, R]"""
-    layers: Tensor
-    """[1 + K, R, CHANNELS], the fused one first. It may be the only one."""
+    fused: Tensor
+    """[R, CHANNELS]"""
+    choices: Tensor
+    weights: Tensor
+    """[C, R] each, as in an `Assignment`."""
+    rendered: Tensor
+    """[C, R, CHANNELS], or of no choices where only the fused rendering is wanted."""
 
     def __getitem__(self, part: slice) -> "_Rendered":
-        rays = self.origins[part], self.directions[part]
-        return _Rendered(self.field, self.background, *rays, self.scores[:, part], self.layers[:, part])
+        by_ray = (x[part] for x in (self.origins, self.directions, self.fused))
+        by_choice = (x[:, part] for x in (self.choices, self.weights, self.rendered))
+        return _Rendered(self.field, self.background, *by_ray, *by_choice)
 
-    def rgb(self, k: int = -1) -> Tensor:
-        return over_background(self.layers[1 + k], self.background).clamp(0, 1)
+    def _layer(self, k: int | None) -> Tensor:
+        return self.fused if k is None else fuse(self.choices == k, self.rendered)
 
-    def depth(self, k: int = -1) -> Tensor:
-        return self.field.distances(self.origins, self.directions, self.layers[1 + k])
+    def _scores(self) -> Tensor:
+        """[K, R]"""
+        scores = self.weights.new_zeros(self.field.decoder_count, len(self.fused))
+        return scores.scatter_(0, self.choices, self.weights)
 
-    def gate(self, k: int = -1) -> Tensor:
-        if k >= 0:
-            return self.scores[k, :, None]
-        return self.scores.T @ decoder_colours(len(self.scores)).to(self.scores.device, non_blocking=True)
+    def rgb(self, k: int | None = None) -> Tensor:
+        return over_background(self._layer(k), self.background).clamp(0, 1)
+
+    def depth(self, k: int | None = None) -> Tensor:
+        return self.field.distances(self.origins, self.directions, self._layer(k))
+
+    def gate(self, k: int | None = None) -> Tensor:
+        if k is not None:
+            return fuse(self.choices == k, self.weights[..., None])
+        return self._scores().T @ decoder_colours(self.field.decoder_count).to(self.fused.device, non_blocking=True)
 
     def accumulation(self) -> Tensor:
-        return self.layers[0, :, OPACITY, None].clamp(0, 1)
+        return self.fused[:, OPACITY, None].clamp(0, 1)
 
     def normals(self) -> Tensor:
-        return (self.field.normals(self.origins + self.depth() * self.directions, self.scores) / 2 + 0.5).clamp(0, 1)
+        return (self.field.normals(self.origins + self.depth() * self.directions, self._scores()) / 2 + 0.5).clamp(0, 1)
 
     def disagreement(self) -> Tensor:
-        nearest, furthest = torch.stack([self.depth(k) for k in range(len(self.scores))]).aminmax(dim=0)
-        return ((furthest - nearest) / self.depth().clamp(min=1e-9)).clamp(max=1)
+        depth = self.depth()
+        own = torch.stack([self.field.distances(self.origins, self.directions, layer) for layer in self.rendered])
+        nearest, furthest = own.where(self.weights[..., None] > 0, depth).aminmax(dim=0)
+        return ((furthest - nearest) / depth.clamp(min=1e-9)).clamp(max=1)
 
 
 _FUSED = _Rendered.rgb, _Rendered.depth, _Rendered.accumulation, _Rendered.gate
@@ -94,23 +109,23 @@ def render_outputs(
 ) -> Outputs:
     """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
     count, empty, own = math.prod(shape), field.table.new_empty, 0 if fused_only else field.decoder_count
+    choices = min(field.decoder_count, 2) if field.is_sparse else field.decoder_count
     # Made beforehand: results kept from each chunk would pin down the heap, and the next would fault in new pages.
     whole = _Rendered(
         field,
         background,
-        empty(count, 3),
-        empty(count, 3),
-        empty(field.decoder_count, count),
-        empty(1 + own, count, CHANNELS),
+        origins=empty(count, 3),
+        directions=empty(count, 3),
+        fused=empty(count, CHANNELS),
+        choices=empty(choices, count, dtype=torch.long),
+        weights=empty(choices, count),
+        rendered=empty(0 if fused_only else choices, count, CHANNELS),
     )
     for part in _slices(count, chunk):
         rendering = field(rays := rays_of(part), fused_only=fused_only)
-        whole.origins[part], whole.directions[part], whole.scores[:, part] = (
-            rays.origins,
-            rays.directions,
-            rendering.scores,
-        )
-        whole.layers[0, part], whole.layers[1:, part] = rendering.fused, rendering.rendered[:own]
+        whole.origins[part], whole.directions[part], whole.fused[part] = rays.origins, rays.directions, rendering.fused
+        whole.choices[:, part], whole.weights[:, part] = rendering.assignment.choices, rendering.assignment.weights
+        whole.rendered[:, part] = rendering.rendered[: len(whole.rendered)]
 
     @torch.no_grad()
     def compute(output: Callable[..., Tensor], *k: int) -> Tensor:

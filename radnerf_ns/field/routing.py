@@ -11,16 +11,14 @@ from torch import Tensor, nn
 
 from radnerf_ns.field.proximity import shares_by_distance
 from radnerf_ns.field.rays import Rays
-from radnerf_ns.gate import Gate, GateConfig
+from radnerf_ns.gate import Gate, GateConfig, RegionalGate, cluster_centres
 
 RoutingName = Literal["ray", "image", "point", "block"]
 
-_CLUSTERING_ROUNDS = 50
 
-
-def fuse(scores: Tensor, values: Tensor) -> Tensor:
-    """The mixture [R, C], by `scores` [K, R], of what the decoders rendered [K, R, C]."""
-    return (scores[..., None] * values).sum(0)
+def fuse(weights: Tensor, values: Tensor) -> Tensor:
+    """The mixture [R, C], by `weights` [n, R], of what n decoders rendered [n, R, C]."""
+    return (weights[..., None] * values).sum(0)
 
 
 class Routing(nn.Module):
@@ -31,7 +29,7 @@ class Routing(nn.Module):
     learning_rate: Literal["gate", "decoders"] = "gate"
     """Whose its weights train at."""
 
-    def __init__(self, count: int, gate: GateConfig, *, features: int, width: int) -> None:
+    def __init__(self, count: int, gate: GateConfig, *, features: int, width: int, is_sparse: bool = False) -> None:
         """`count` is K, `features` the hash grid's for a sample, and `width` that of the decoders."""
         super().__init__()
 
@@ -58,9 +56,9 @@ class Routing(nn.Module):
 class RayRouting(Routing):
     """Rad-NeRF: the gate reads each ray."""
 
-    def __init__(self, count: int, gate: GateConfig, **sizes: Any) -> None:
+    def __init__(self, count: int, gate: GateConfig, *, is_sparse: bool = False, **sizes: Any) -> None:
         super().__init__(count, gate, **sizes)
-        self.gate = Gate(gate, count)
+        self.gate = (RegionalGate if is_sparse else Gate)(gate, count)
 
     def fit_cameras(self, positions: Tensor) -> None:
         self.gate.fit_cameras(positions)
@@ -90,14 +88,7 @@ class BlockRouting(Routing):
         return 1, count
 
     def fit_cameras(self, positions: Tensor) -> None:
-        """k-means, started from cameras that are far apart."""
-        centres = positions.mean(0, keepdim=True)
-        for count in range(1, len(self.centres) + 1):
-            centres = torch.cat([centres, positions[torch.cdist(positions, centres).amin(1).argmax(), None]])[-count:]
-        for _ in range(_CLUSTERING_ROUNDS):
-            nearest = torch.cdist(positions, centres).argmin(1)[:, None].expand(-1, 3)
-            centres = centres.scatter_reduce(0, nearest, positions, "mean", include_self=False)
-        self.centres.copy_(centres)
+        self.centres.copy_(cluster_centres(positions, len(self.centres)))
 
     def scores(self, rays: Rays) -> Tensor:
         return shares_by_distance(rays.origins.detach(), self.centres).T
@@ -108,7 +99,7 @@ class PointRouting(Routing):
 
     learning_rate = "decoders"
 
-    def __init__(self, count: int, gate: GateConfig, *, features: int, width: int) -> None:
+    def __init__(self, count: int, gate: GateConfig, *, features: int, width: int, **_: Any) -> None:
         super().__init__(count, gate, features=features, width=width)
         self.noise_per_sample = count
         self.gate = nn.Sequential(nn.Linear(features, width), nn.ReLU(), nn.Linear(width, count))

@@ -11,11 +11,14 @@ from torch.nn import functional
 from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.kernels.reference import cells_from_points
 
-_MAX_OPTICAL_DEPTH = 0.5
+_MAX_OPTICAL_DEPTH = 0.35
 """Of one cell. A ray may graze a cell and miss what is in it, so no cell may claim all of its samples."""
-_LEARNING_RATE = 0.2
+_LEARNING_RATE = 0.3
 _FLOOR = 0.1
 """Mass spread evenly along each ray, through which the grid finds what it has missed."""
+_FIRST_SIDE = 32
+_RAYS_PER_FACE_CELL = 6
+"""A side is taken up after this many rays for each of its square's cells. Before that, most cells would be stale."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,13 @@ class Sampler(nn.Module, ABC):
     def update(self, points: Tensor, density: Tensor) -> None:
         """Learns from a step's `points` [R, S, 3], and the greatest of the decoders' densities [R, S] there."""
 
+    @abstractmethod
+    def refine(self, rays: int) -> bool:
+        """Grows to suit so many trained rays. Says whether its tensors were replaced."""
+
 
 class GridSampler(Sampler):
-    """A coarse grid of densities, kept up to date by the training samples themselves."""
+    """A grid of densities, kept up to date by the training samples themselves. It grows from coarse to `side`."""
 
     grid: Tensor
 
@@ -50,12 +57,13 @@ class GridSampler(Sampler):
         super().__init__()
         self.backend = backend
         self.samples = samples
-        self.register_buffer("grid", torch.ones(side, side, side))
+        self.side = side
+        self.register_buffer("grid", torch.ones([min(side, _FIRST_SIDE)] * 3))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        # The side follows the budget, and a run may be resumed with another.
         if (stored := state_dict.get(f"{prefix}grid")) is not None:
-            state_dict[f"{prefix}grid"] = functional.interpolate(stored[None, None], self.grid.shape)[0, 0]
+            stored = state_dict[f"{prefix}grid"] = _resized(stored, min(len(stored), self.side))
+            self.grid = self.grid.new_empty(stored.shape)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
@@ -78,3 +86,13 @@ class GridSampler(Sampler):
         densest = _MAX_OPTICAL_DEPTH * len(self.grid) / 4  # contracted space is 4 wide
         seen = density.view(-1).nan_to_num().clamp_(max=densest)
         grid.scatter_(0, cells, grid.take(cells).lerp_(seen, _LEARNING_RATE))  # index_select takes one thread
+
+    def refine(self, rays: int) -> bool:
+        side = min(2 * len(self.grid), self.side)
+        if is_due := side > len(self.grid) and rays >= _RAYS_PER_FACE_CELL * side**2:
+            self.grid = _resized(self.grid, side)
+        return is_due
+
+
+def _resized(grid: Tensor, side: int) -> Tensor:
+    return grid if side == len(grid) else functional.interpolate(grid[None, None], side, mode="trilinear")[0, 0]

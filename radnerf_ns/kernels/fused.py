@@ -2,14 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels
-from radnerf_ns.kernels.interface import CHANNELS, Backend, Decoders
+from radnerf_ns.kernels.interface import CHANNELS, Backend, Decoders, Style
+
+
+class Queue(NamedTuple):
+    """The work of `Backend.render`, sorted by decoder. Job c * R + r is choice c of ray r."""
+
+    jobs: Tensor
+    """[C * R] int64. Those that are skipped come last."""
+    starts: Tensor
+    """[K + 1] int64: decoder k has `jobs[starts[k] : starts[k + 1]]`."""
+
+
+def _queue(choices: Tensor, cutoffs: Tensor, count: int) -> Queue:
+    keys, jobs = choices.to(torch.uint8).masked_fill(cutoffs >= 1, count).flatten().sort(stable=True)
+    return Queue(jobs, torch.searchsorted(keys, torch.arange(count + 1, dtype=keys.dtype, device=keys.device)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +38,7 @@ class Kernels:
     encode_point_gradient: Callable[..., None]
     """Adds to its output."""
     render: Callable[..., None]
+    """Its outputs start as zeros, which is right for a job that is skipped or empty."""
     render_gradients: Callable[..., None]
     """Adds to its outputs. `d_ray_features` has no rows when it is not wanted."""
     update_table: Callable[..., None]
@@ -63,12 +78,13 @@ class FusedBackend(Backend):
         ray_features: Tensor,
         edges: Tensor,
         cutoffs: Tensor,
+        choices: Tensor,
         decoders: Decoders,
-        *,
-        opaque_end: bool,
+        style: Style,
     ) -> tuple[Tensor, Tensor]:
         assert ray_features.shape[1] % 16 == 0, "the kernels read ray features in whole vectors"
-        return _Render.apply(self.kernels, opaque_end, features, ray_features, edges, cutoffs, *decoders)
+        queue = _queue(choices, cutoffs, len(decoders.density_in))
+        return _Render.apply(self.kernels, style, queue, features, ray_features, edges, cutoffs, *decoders)
 
     def update_table(
         self, table: Tensor, gradient: Tensor, square: Tensor, step_size: Tensor, *, decay: float, eps: float
@@ -103,14 +119,12 @@ class _Encode(torch.autograd.Function):
 
 class _Render(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, kernels: Kernels, opaque_end: bool, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, kernels: Kernels, style: Style, queue: Queue, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         features, ray_features, edges, cutoffs, *weights = inputs
-        rendered, density = (
-            edges.new_empty(*cutoffs.shape, CHANNELS),
-            edges.new_empty(*cutoffs.shape, edges.shape[1] - 1),
-        )
-        kernels.render(features, ray_features, edges, cutoffs, Decoders(*weights), opaque_end, rendered, density)
-        ctx.kernels, ctx.opaque_end = kernels, opaque_end
+        rendered = edges.new_zeros(*cutoffs.shape, CHANNELS)
+        density = edges.new_zeros(*cutoffs.shape, edges.shape[1] - 1)
+        kernels.render(features, ray_features, edges, cutoffs, queue, Decoders(*weights), style, rendered, density)
+        ctx.kernels, ctx.style, ctx.queue = kernels, style, queue
         ctx.save_for_backward(rendered, density, *inputs)
         ctx.mark_non_differentiable(density)
         ctx.set_materialize_grads(False)
@@ -120,11 +134,11 @@ class _Render(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_rendered: Tensor, _: None) -> tuple[Tensor | None, ...]:
         rendered, density, features, ray_features, edges, cutoffs, *weights = ctx.saved_tensors
-        wants_rays = ctx.needs_input_grad[3]
+        wants_rays = ctx.needs_input_grad[4]
         d_features, d_rays = torch.zeros_like(features), torch.zeros_like(ray_features[: None if wants_rays else 0])
         d_decoders = Decoders(*map(torch.zeros_like, weights))
         ctx.kernels.render_gradients(
-            *(features, ray_features, edges, cutoffs, Decoders(*weights), ctx.opaque_end),
+            *(features, ray_features, edges, cutoffs, ctx.queue, Decoders(*weights), ctx.style),
             *(rendered, density, d_rendered.contiguous(), d_features, d_rays, d_decoders),
         )
-        return None, None, d_features, d_rays if wants_rays else None, None, None, *d_decoders
+        return None, None, None, d_features, d_rays if wants_rays else None, None, None, *d_decoders

@@ -47,3 +47,7 @@ def table_zeros(rows: int, device: torch.device) -> Tensor:
         return torch.zeros(rows, FEATURES, device=device)
     # NumPy asks Linux for huge pages, which torch does not, and they spare most lookups a TLB miss.
     return torch.from_numpy(aligned_zeros(rows, FEATURES))
+
+
+def initial_table(rows: int) -> Tensor:
+    return table_zeros(rows, torch.device("cpu")).uniform_(-1e-4, 1e-4)

@@ -1,7 +1,8 @@
 """What every back end computes.
 
-Shapes: R rays, S samples a ray, N = R * S points, L levels, K decoders of hidden width H, and V ray features.
-Tensors are contiguous float32 unless said otherwise. `u` and `t` are the distances of `radnerf_ns.field.contraction`.
+Shapes: R rays, S samples a ray, N = R * S points, L levels, K decoders of hidden width H, C of which
+are chosen for each ray, and V ray features. Tensors are contiguous float32 unless said otherwise. `u` and `t` are the
+distances of `radnerf_ns.field.contraction`.
 """
 
 from abc import ABC, abstractmethod
@@ -20,6 +21,8 @@ MAX_LOG_DENSITY = 15.0
 """Keeps the density finite."""
 MAX_OPTICAL_DEPTH = 16.0
 """A sample of this optical depth is opaque in float32. More would only magnify rounding errors in its gradient."""
+LEAST_OPACITY = 1e-3
+"""Added to a ray's opacity before it divides, so that an empty ray's mean geometry is 0."""
 OPACITY, DEPTH, DISTORTION, CHANNELS = 3, 4, 5, 6
 """A rendered ray's channels: three of colour, then with weights w and midpoints u the sums of w, of w * u, and of
 w_i * w_j * |u_i - u_j| (Mip-NeRF 360's distortion, eq. 15)."""
@@ -38,6 +41,15 @@ class Decoders(NamedTuple):
     """[K, H, H]"""
     colour_out: Tensor
     """[K, H, 3], followed by a sigmoid"""
+
+
+class Style(NamedTuple):
+    """How samples make a ray's colour."""
+
+    opaque_end: bool
+    """The last sample is opaque."""
+    deferred: bool
+    """The colour MLP runs once, on the samples' mean geometry by weight (SNeRG's deferred shading), and not on each."""
 
 
 class Backend(ABC):
@@ -85,16 +97,16 @@ class Backend(ABC):
         features: Tensor,  # [L, N, 4]
         ray_features: Tensor,  # [R, V], the encoded direction and any appearance vector; V is a multiple of 16
         edges: Tensor,  # [R, S + 1]
-        cutoffs: Tensor,  # [K, R]
+        cutoffs: Tensor,  # [C, R]
+        choices: Tensor,  # [C, R] int64, which decoders run on each ray
         decoders: Decoders,
-        *,
-        opaque_end: bool,
+        style: Style,
     ) -> tuple[Tensor, Tensor]:
-        """Each decoder's rendering [K, R, CHANNELS], and its densities [K, R, S] per unit of u.
+        """Each chosen decoder's rendering [C, R, CHANNELS], and its densities [C, R, S] per unit of u.
 
         A sample whose weight is not above its ray's cutoff counts as empty, so a back end may skip it. A cutoff of 1
-        or more skips the ray, and its densities read 0. With `opaque_end` the last sample is opaque. The
-        rendering is differentiable in the features, the ray features and the decoders.
+        or more skips the ray, and its densities read 0. The rendering is differentiable in the features, the ray
+        features and the decoders.
         """
 
     @abstractmethod

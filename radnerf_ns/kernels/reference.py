@@ -9,7 +9,15 @@ from torch.nn import functional
 
 from radnerf_ns.field.contraction import points_from_u, u_from_t
 from radnerf_ns.kernels.hash_levels import PRIME_Y, PRIME_Z, HashLevels
-from radnerf_ns.kernels.interface import LOG_DENSITY_BIAS, MAX_LOG_DENSITY, MAX_OPTICAL_DEPTH, Backend, Decoders
+from radnerf_ns.kernels.interface import (
+    LEAST_OPACITY,
+    LOG_DENSITY_BIAS,
+    MAX_LOG_DENSITY,
+    MAX_OPTICAL_DEPTH,
+    Backend,
+    Decoders,
+    Style,
+)
 
 
 def cells_from_points(points: Tensor, side: int) -> Tensor:
@@ -18,27 +26,31 @@ def cells_from_points(points: Tensor, side: int) -> Tensor:
     return torch.add(z, torch.add(y, x, alpha=side), alpha=side).long()
 
 
-def geometry_from_features(features: Tensor, decoders: Decoders) -> Tensor:
-    """The density MLPs: [L, N, 4] to [K, N, GEOMETRY]."""
-    return (features.transpose(0, 1).flatten(1) @ decoders.density_in).relu() @ decoders.density_out
+def _chosen(layer: Tensor, choices: Tensor) -> Tensor:
+    """[K, inputs, outputs] to [C, R, inputs, outputs]."""
+    return layer.index_select(0, choices.flatten()).unflatten(0, choices.shape)
 
 
-def composite(
-    log_density: Tensor, rgb: Tensor, edges: Tensor, cutoffs: Tensor, *, opaque_end: bool
-) -> tuple[Tensor, Tensor]:
-    """`Backend.render` from each sample's log density [K, R, S], before its bias, and colour [K, R, S, 3]."""
-    steps, middles = edges.diff(), (edges[:, 1:] + edges[:, :-1]) / 2
-    density = (log_density + LOG_DENSITY_BIAS).clamp(max=MAX_LOG_DENSITY).exp()
-    optical_depth = (density * steps).clamp(max=MAX_OPTICAL_DEPTH)
+def geometry_from_features(features: Tensor, density_in: Tensor, density_out: Tensor) -> Tensor:
+    """The density MLPs, from [L, ..., 4] to [..., GEOMETRY]. The layers' first dimensions broadcast."""
+    return (features.movedim(0, -2).flatten(-2) @ density_in).relu() @ density_out
+
+
+def rendering_weights(density: Tensor, edges: Tensor, cutoffs: Tensor, *, opaque_end: bool) -> Tensor:
+    """[C, R, S], of samples with this `density`."""
+    optical_depth = (density * edges.diff()).clamp(max=MAX_OPTICAL_DEPTH)
     if opaque_end:
         optical_depth = functional.pad(optical_depth[..., :-1], (0, 1), value=MAX_OPTICAL_DEPTH)
     is_kept = _weights_from_optical_depth(optical_depth.detach()) > cutoffs[..., None]
-    weights = _weights_from_optical_depth(optical_depth * is_kept)
-    moments = weights * middles
+    return _weights_from_optical_depth(optical_depth * is_kept)
+
+
+def composite(weights: Tensor, rgb: Tensor, edges: Tensor) -> Tensor:
+    """[C, R, CHANNELS], from `weights` [C, R, S] and each sample's colour [C, R, S, 3]."""
+    moments = weights * (edges[:, 1:] + edges[:, :-1]) / 2
     across = 2 * (moments * nerfacc.exclusive_sum(weights) - weights * nerfacc.exclusive_sum(moments))
-    sums = torch.stack([weights, moments, across + weights**2 * steps / 3], -1).sum(-2)
-    rendered = torch.cat([nerfacc.accumulate_along_rays(weights, rgb), sums], -1)
-    return rendered, density.detach() * (cutoffs[..., None] < 1)
+    sums = torch.stack([weights, moments, across + weights**2 * edges.diff() / 3], -1).sum(-2)
+    return torch.cat([nerfacc.accumulate_along_rays(weights, rgb), sums], -1)
 
 
 def _weights_from_optical_depth(optical_depth: Tensor) -> Tensor:
@@ -100,15 +112,28 @@ class TorchBackend(Backend):
         ray_features: Tensor,
         edges: Tensor,
         cutoffs: Tensor,
+        choices: Tensor,
         decoders: Decoders,
-        *,
-        opaque_end: bool,
+        style: Style,
     ) -> tuple[Tensor, Tensor]:
-        shape = (*cutoffs.shape, edges.shape[1] - 1)
-        geometry = geometry_from_features(features, decoders)
-        inputs = torch.cat([geometry, ray_features[:, None].expand(*shape, -1).flatten(1, 2)], -1)
-        rgb = (((inputs @ decoders.colour_in).relu() @ decoders.colour_hidden).relu() @ decoders.colour_out).sigmoid()
-        return composite(geometry[..., 0].view(shape), rgb.view(*shape, 3), edges, cutoffs, opaque_end=opaque_end)
+        geometry = self._geometry(features.unflatten(1, (len(edges), -1)), choices, decoders)
+        density = (geometry[..., 0] + LOG_DENSITY_BIAS).clamp(max=MAX_LOG_DENSITY).exp()
+        weights = rendering_weights(density, edges, cutoffs, opaque_end=style.opaque_end)
+        if style.deferred:
+            shares = weights / (weights.sum(-1, keepdim=True) + LEAST_OPACITY)
+            geometry = nerfacc.accumulate_along_rays(shares, geometry)[..., None, :]
+        inputs = torch.cat([geometry, ray_features[:, None].expand(*geometry.shape[:-1], -1)], -1)
+        rgb = self._logits(inputs, choices, decoders).sigmoid().expand(*weights.shape, 3)
+        return composite(weights, rgb, edges), density.detach() * (cutoffs[..., None] < 1)
+
+    def _geometry(self, features: Tensor, choices: Tensor, decoders: Decoders) -> Tensor:
+        """The chosen density MLPs: [L, R, S, 4] to [C, R, S, GEOMETRY]."""
+        return geometry_from_features(features, *(_chosen(layer, choices) for layer in decoders[:2]))
+
+    def _logits(self, inputs: Tensor, choices: Tensor, decoders: Decoders) -> Tensor:
+        """The chosen colour MLPs: [C, R, n, GEOMETRY + V] to [C, R, n, 3]."""
+        first, hidden, last = (_chosen(layer, choices) for layer in decoders[2:])
+        return ((inputs @ first).relu() @ hidden).relu() @ last
 
     @torch.no_grad()
     def update_table(

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from radnerf_ns.kernels import load_backend
 from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels
-from radnerf_ns.kernels.interface import GEOMETRY, Decoders
-from radnerf_ns.kernels.reference import TorchBackend, composite
+from radnerf_ns.kernels.interface import Decoders
+from radnerf_ns.kernels.reference import TorchBackend
 
 BATCH_MULTIPLE, WIDTH_MULTIPLE = 256, 16
 """tiny-cuda-nn takes batches, and pads an MLP's inputs and outputs, in multiples of these."""
@@ -37,27 +37,20 @@ class TcnnBackend(TorchBackend):
         # Left point by point in memory, which is how the MLPs read it.
         return features.unflatten(1, (levels.count, FEATURES)).transpose(0, 1)
 
-    def render(
-        self,
-        features: Tensor,
-        ray_features: Tensor,
-        edges: Tensor,
-        cutoffs: Tensor,
-        decoders: Decoders,
-        *,
-        opaque_end: bool,
-    ) -> tuple[Tensor, Tensor]:
-        shape = (len(edges), edges.shape[1] - 1)
-        features, ray_features = features.transpose(0, 1).flatten(1), ray_features[:, None].expand(*shape, -1)
-        density_mlp, density_params = _mlp_from_weights(decoders.density_in, decoders.density_out)
-        colour_mlp, colour_params = _mlp_from_weights(decoders.colour_in, decoders.colour_hidden, decoders.colour_out)
-        log_density, logits = [], []
-        for density, colour in zip(density_params, colour_params, strict=True):
-            geometry = _run(density_mlp, features, density, GEOMETRY).unflatten(0, shape)
-            inputs = torch.cat([geometry, ray_features], -1).flatten(0, 1)
-            log_density.append(geometry[..., 0])
-            logits.append(_run(colour_mlp, inputs, colour, 3).unflatten(0, shape))
-        return composite(torch.stack(log_density), torch.stack(logits).sigmoid(), edges, cutoffs, opaque_end=opaque_end)
+    def _geometry(self, features: Tensor, choices: Tensor, decoders: Decoders) -> Tensor:
+        return _run_chosen(features.movedim(0, -2).flatten(-2)[None], choices, *decoders[:2])
+
+    def _logits(self, inputs: Tensor, choices: Tensor, decoders: Decoders) -> Tensor:
+        return _run_chosen(inputs, choices, *decoders[2:])
+
+
+def _run_chosen(inputs: Tensor, choices: Tensor, *layers: Tensor) -> Tensor:
+    """From `inputs` [C or 1, R, n, I] to [C, R, n, O]. Its batches cannot follow the choices, so every MLP runs."""
+    mlp, params = _mlp_from_weights(*layers)
+    width = layers[-1].shape[2]
+    outputs = torch.stack([_run(mlp, inputs.flatten(0, 2), own, width) for own in params])
+    outputs = outputs.unflatten(1, inputs.shape[:3]).expand(-1, len(choices), -1, -1, -1)
+    return outputs.take_along_dim(choices[None, ..., None, None], 0)[0]
 
 
 # Only the native modules are kept. They hold no parameters, and are handed ours at each call.

@@ -1,4 +1,5 @@
-"""Rad-NeRF's losses. K decoders, R rays. The kernels compute the distortion loss as they composite."""
+"""Rad-NeRF's losses. K decoders, R rays, C choices of a decoder for each.
+The kernels compute the distortion loss as they composite."""
 
 from torch import Tensor
 from torch.nn import functional
@@ -8,9 +9,14 @@ def colour_loss(rgb: Tensor, target: Tensor) -> Tensor:
     return functional.mse_loss(rgb, target)
 
 
-def depth_mutual_loss(depths: Tensor, fused_depth: Tensor) -> Tensor:
-    """Draws each decoder's depth [K, R] to the fused depth [R], which teaches and does not learn."""
-    return functional.mse_loss(depths, fused_depth.detach().expand_as(depths))
+def mean_over_decoders(values: Tensor, runs: Tensor) -> Tensor:
+    """The mean over rays of the mean of `values` [C, R] over the decoders that run [C, R] on each."""
+    return (values * (runs / runs.sum(0))).sum(0).mean()
+
+
+def depth_mutual_loss(depths: Tensor, fused_depth: Tensor, runs: Tensor) -> Tensor:
+    """Draws each decoder's depth [C, R] to the fused depth [R], which teaches and does not learn."""
+    return mean_over_decoders((depths - fused_depth.detach()).square(), runs)
 
 
 def cv_loss(load: Tensor) -> Tensor:

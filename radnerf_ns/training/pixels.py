@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,6 +10,22 @@ from torch import Tensor, nn
 
 _SHARE_OF_FREE_MEMORY = 0.5
 """The most that a pool takes of a card. The rest is for the optimisers, the step and evaluation."""
+
+
+@dataclass(frozen=True)
+class PixelBatch:
+    """R pixels, as `PixelPool.forward` gives them."""
+
+    views: Tensor
+    xy: Tensor
+    rgba: Tensor
+    tiles: Tensor | None = None
+    chances: Tensor | None = None
+    """[R] each, where pixels are drawn by the errors of their tiles."""
+
+    def mean_over_pixels(self, values: Tensor) -> Tensor:
+        """An estimate of the mean over all photographs, from `values` [R]."""
+        return values.mean() if self.chances is None else (values / self.chances).sum() / (1 / self.chances).sum()
 
 
 class PixelPool(nn.Module):

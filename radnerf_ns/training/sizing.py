@@ -4,14 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from torch import Tensor
+
+from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.field.config import FieldSizes
+from radnerf_ns.field.routing import RoutingName
 from radnerf_ns.scene.bounds import Bounds
 from radnerf_ns.scene.survey import Survey
 
 _NOMINAL_RAYS_PER_SECOND = {False: 1e5, True: 4e6}
 """Without and with a GPU. They only turn a budget in seconds into a rough count of rays."""
+_PATH_DECODERS, _OWN_LEVELS = 8, 2
+_LEAST_PATH_SPREAD = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,22 +44,48 @@ def resumed_sizes(request: TrainingRequest) -> dict[str, Any]:
 
 
 def choose_sizes(
-    given: dict[str, Any], request: TrainingRequest, survey: Survey, *, pixels: int, enlarge: int, on_gpu: bool
+    given: dict[str, Any],
+    request: TrainingRequest,
+    survey: Survey,
+    *,
+    pixels: int,
+    enlarge: int,
+    routing: RoutingName,
+    on_gpu: bool,
 ) -> tuple[Sizes, Budget]:
     """What the user has `given` holds, then what a resumed run had. The rest follows the capture and the budget."""
     rays = planned_rays(request.budget, pixels, given.get("train_num_rays_per_batch"), on_gpu=on_gpu)
     rays *= 1 if request.budget else enlarge
+    is_path = is_long_path(survey.cameras.c2w[..., 3], survey.cameras.axes, survey.bounds.distance)
     chosen: dict[str, Any] = {
+        "num_decoders": _PATH_DECODERS if is_path else 2,
+        "form": "sparse",
         "train_num_rays_per_batch": batch_rays(rays, on_gpu=on_gpu),
         "num_samples": samples_per_ray(rays, on_gpu=on_gpu),
-        "sampler_resolution": sampler_resolution(rays),
+        "sampler_resolution": 256,
         "log2_rows": log2_rows(pixels) + int(math.log2(enlarge)),
         "finest_resolution": finest_resolution(survey.bounds, survey.pixel_angle),
         "background": survey.background,
     }
     resumed = resumed_sizes(request)
-    sizes = Sizes(**chosen | resumed | given | {"appearance": given["appearance"] and resumed.get("appearance", True)})
+    chosen |= resumed | given | {"appearance": given["appearance"] and resumed.get("appearance", True)}
+    can_own = chosen["form"] == "sparse" and chosen["num_decoders"] > 1 and routing in ("ray", "image")
+    chosen.setdefault("own_levels", _OWN_LEVELS if is_path and can_own else 0)
+    sizes = Sizes(**chosen)
+    if sizes.own_levels and not can_own:
+        raise InputError(
+            "--pipeline.model.own-levels needs the sparse form, two decoders or more, and routing by ray or image."
+        )
     return sizes, request.budget or Budget(100 * math.ceil(rays / sizes.train_num_rays_per_batch / 100), None)
+
+
+def is_long_path(positions: Tensor, axes: Tensor, distance: float) -> bool:
+    """Whether cameras [V, 3] go to, and look at, places further apart than the surfaces are from them.
+
+    An orbit goes far and looks at one place. A turn on the spot looks at many from one. Both gain by sharing.
+    """
+    spreads = (points.var(0, correction=0).sum().sqrt() for points in (positions, positions + distance * axes))
+    return all(spread > _LEAST_PATH_SPREAD * distance for spread in spreads)
 
 
 def log2_rows(pixels: int) -> int:
@@ -88,8 +120,3 @@ def samples_per_ray(rays: float, *, on_gpu: bool) -> int:
     if on_gpu:
         return 32 if rays < 4e7 else 64
     return 24 if rays <= 4e7 else 48
-
-
-def sampler_resolution(rays: float) -> int:
-    """A finer grid places samples better, but takes more rays to learn."""
-    return 128 if rays < 1e7 else 256

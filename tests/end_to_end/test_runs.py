@@ -89,11 +89,11 @@ def test_setting_up_leaves_the_given_config_as_it_was(capture, tmp_path, method)
     assert trainer.config.pipeline.model.num_samples == trainer.pipeline.sizes.num_samples
 
 
-def test_a_run_resumes_with_a_finer_sampler(make_trainer, capture, trained):
-    resumed = make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.sampler_resolution": 256})
-    assert torch.equal(
-        resumed.pipeline.model.field.sampler.grid[1::2, ::2, ::2], trained.pipeline.model.field.sampler.grid
-    )
+@pytest.mark.parametrize(("side", "loaded"), [(512, 128), (64, 64)])
+def test_a_run_resumes_with_another_sampler_resolution(make_trainer, capture, trained, side, loaded):
+    resumed = make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.sampler_resolution": side})
+    before, after = (trainer.pipeline.model.field.sampler.grid for trainer in (trained, resumed))
+    assert (len(before), len(after)) == (128, loaded) and after.mean() == pytest.approx(before.mean(), rel=1e-3)
 
 
 def test_a_trained_run_is_not_overwritten(make_trainer, capture, trained):

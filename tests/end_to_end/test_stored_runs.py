@@ -67,7 +67,8 @@ def test_a_stored_run_resumes_with_its_optimisers(name, tmp_path):
     (stored,) = (torch.load(path)["optimizers"] for path in run.glob("*/*.ckpt"))
     for part, optimizer in trainer.pipeline.optimizers.items():
         if part in stored:
-            torch.testing.assert_close(optimizer.state_dict()["state"], stored.pop(part)["state"], rtol=0, atol=0)
+            found, expected = (state.get("state", state) for state in (optimizer.state_dict(), stored.pop(part)))
+            torch.testing.assert_close(found, expected, rtol=0, atol=0)
     assert not any(unused["state"] for unused in stored.values())
     trainer.train()
     assert (trainer._start_step, trainer.step) == (40, 43)
@@ -75,13 +76,14 @@ def test_a_stored_run_resumes_with_its_optimisers(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["rad-nerf-1", "one-decoder-1"])
-def test_a_run_without_an_appearance_embedding_resumes_without(make_trainer, name):
+def test_an_old_run_resumes_in_its_own_form_and_without_an_appearance_embedding(make_trainer, name):
     stored = yaml.load((STORED / name / "config.yml").read_text(), yaml.Loader).pipeline.model
-    sizes = "log2_rows", "finest_resolution", "sampler_resolution", "hidden_width", "num_decoders"
+    sizes = "log2_rows", "finest_resolution", "sampler_resolution", "hidden_width"
     options = {f"pipeline.model.{size}": getattr(stored, size) for size in sizes}
     trainer = make_trainer(STORED / "capture", 43, {**options, "load_dir": STORED / name})
     trainer.train()
     assert trainer.step == 43 and trainer.config.pipeline.model.appearance is False
+    assert (trainer.pipeline.sizes.form, trainer.pipeline.sizes.num_decoders) == ("published", stored.num_decoders)
 
 
 @pytest.mark.parametrize("file", sorted(STORED.glob("*/*.safetensors")), ids=lambda file: file.parent.name)

@@ -13,7 +13,7 @@ from radnerf_ns.field.contraction import FAR, u_from_t
 from radnerf_ns.kernels import backend_for, load_backend, reference
 from radnerf_ns.kernels.cpu import encoding
 from radnerf_ns.kernels.hash_levels import HashLevels
-from radnerf_ns.kernels.interface import DEPTH, DISTORTION, LOG_DENSITY_BIAS, OPACITY
+from radnerf_ns.kernels.interface import DEPTH, DISTORTION, GEOMETRY, OPACITY, Decoders, Style
 from tests.support.agreement import CASES, KERNELS, relative_errors, tolerance
 from tests.support.compile_aarch64 import aarch64_object
 from tests.support.interpreter import ROOT, python
@@ -40,13 +40,14 @@ def test_fetching_ahead_reads_inside_its_buffer(monkeypatch):
 
 @pytest.fixture(scope="module")
 def emulated(tmp_path_factory):
-    """Both checks at once, since each keeps one core busy for long."""
+    """The checks at once, since each keeps one core busy for long."""
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("numba"))}
     interpreted = {"TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1"}
     with ThreadPoolExecutor(2) as pool:
         return {
             "numba": pool.submit(python, "-m", "tests.support.compile_aarch64", **generic),
             "triton": pool.submit(python, "-m", "tests.support.agreement", "cuda", "cpu", **interpreted),
+            "float32": pool.submit(python, "-m", "tests.support.triton_in_float32", **interpreted),
         }
 
 
@@ -76,6 +77,7 @@ def test_an_x86_intrinsic_does_not_compile_for_aarch64():
 def test_triton_agrees_in_the_interpreter(emulated):
     pytest.importorskip("triton")
     assert emulated["triton"].exception() is None
+    assert float(emulated["float32"].result().stdout) < 1e-4
 
 
 @pytest.mark.slow
@@ -120,8 +122,8 @@ def test_encoding_reads_the_documented_rows():
 
 def test_compositing_a_uniform_medium():
     edges, density = torch.linspace(0, 1, 1001)[None], 2.0
-    log_density, rgb = torch.full((1, 1, 1000), math.log(density) - LOG_DENSITY_BIAS), torch.full((1, 1, 1000, 3), 0.25)
-    rendered = reference.composite(log_density, rgb, edges, torch.zeros(1, 1), opaque_end=False)[0][0, 0]
+    weights = reference.rendering_weights(torch.full((1, 1, 1000), density), edges, torch.zeros(1, 1), opaque_end=False)
+    rendered = reference.composite(weights, torch.full((1, 1, 1000, 3), 0.25), edges)[0, 0]
     left = math.exp(-density)
     assert rendered[:3].tolist() == pytest.approx([0.25 * (1 - left)] * 3, rel=1e-4)
     assert rendered[OPACITY] == pytest.approx(1 - left, rel=1e-4)
@@ -131,11 +133,25 @@ def test_compositing_a_uniform_medium():
 
 def test_samples_below_the_cutoff_count_as_empty():
     optical_depth, edges = torch.tensor([[[0.005, 1.0, 0.005]]]), torch.arange(4.0)[None]
-    rgb = torch.eye(3).view(1, 1, 3, 3)
-    rendered = reference.composite(
-        optical_depth.log() - LOG_DENSITY_BIAS, rgb, edges, torch.full((1, 1), 0.01), opaque_end=False
-    )[0]
-    assert rendered[0, 0, :3].tolist() == pytest.approx([0, 1 - math.exp(-1), 0])
+    weights = reference.rendering_weights(optical_depth, edges, torch.full((1, 1), 0.01), opaque_end=False)
+    assert weights[0, 0].tolist() == pytest.approx([0, 1 - math.exp(-1), 0])
+
+
+def test_deferred_shading_differs_only_where_a_rays_samples_do():
+    torch.manual_seed(0)
+    shapes = (32, 16), (16, GEOMETRY), (GEOMETRY + 16, 16), (16, 16), (16, 3)
+    decoders = Decoders(*(torch.randn(1, *shape) / 3 for shape in shapes))
+    features = torch.randn(8, 2, 6, 4)
+    features[:, 0] = features[:, 0, :1]
+    rays = torch.randn(2, 16), torch.linspace(0, 1, 7).expand(2, -1), torch.zeros(1, 2), torch.zeros(1, 2).long()
+    once, each = (
+        reference.BACKEND.render(features.flatten(1, 2), *rays, decoders, Style(opaque_end=True, deferred=deferred))[0][
+            0
+        ]
+        for deferred in (True, False)
+    )
+    alike, unlike = (once - each).abs().amax(1)
+    assert alike < 1e-3 and unlike > 1e-2 and once[:, OPACITY:].equal(each[:, OPACITY:])
 
 
 @pytest.mark.parametrize("name", ["torch", "numba"])

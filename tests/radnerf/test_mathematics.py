@@ -33,10 +33,11 @@ def test_depth_mutual_loss_does_not_move_the_fused_depth():
         torch.tensor([[1.0], [5.0]], requires_grad=True),
         torch.tensor([[0.75], [0.25]], requires_grad=True),
     )
-    loss = losses.depth_mutual_loss(depths, (scores * depths).sum(0))
+    loss = losses.depth_mutual_loss(depths, (scores * depths).sum(0), scores > 0)
     loss.backward()
     assert loss.item() == (1 + 9) / 2
     assert depths.grad.tolist() == [[-1], [3]] and scores.grad is None
+    assert losses.depth_mutual_loss(depths, torch.tensor([2.0]), torch.tensor([[True], [False]])) == 1
 
 
 @pytest.mark.parametrize(

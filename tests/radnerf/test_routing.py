@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("without_lpips")
 @pytest.mark.slow
 @pytest.mark.parametrize("routing", ["image", "point", "block"])
 def test_each_routing_learns_and_opens_again(make_trainer, capture, routing):
-    trainer = make_trainer(capture, 120, {"pipeline.model.routing": routing})
+    trainer = make_trainer(capture, 120, {"pipeline.model.routing": routing, "pipeline.model.form": "published"})
     before = trainer.pipeline.get_average_eval_image_metrics()["psnr"]
     first = {name: weight.clone() for name, weight in trainer.pipeline.model.field.named_parameters()}
     trainer.train()

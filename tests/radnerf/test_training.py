@@ -131,7 +131,9 @@ def test_the_gate_divides_views_that_disagree(make_trainer, capture, tmp_path):
     is_dim = torch.tensor([frame["transform_matrix"][0][3] > 0 for frame in frames(capture)[1::2]])
     for steps in 0, 400:
         tests = {"pipeline.datamanager.test_views": [f"{i:04d}" for i in range(1, 32, 2)]}
-        trainer = make_trainer(folder, steps, {**tests, "pipeline.model.appearance": False})
+        trainer = make_trainer(
+            folder, steps, {**tests, "pipeline.model.appearance": False, "pipeline.model.form": "published"}
+        )
         trainer.train()
         cameras, model = trainer.pipeline.datamanager.eval_dataset.cameras, trainer.pipeline.model
         scores = torch.stack([model.get_outputs_for_camera(cameras[i : i + 1])["gate_0"].mean() for i in range(16)])

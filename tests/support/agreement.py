@@ -12,7 +12,7 @@ from torch.nn import functional
 from radnerf_ns.field.contraction import FAR
 from radnerf_ns.kernels import reference
 from radnerf_ns.kernels.hash_levels import FEATURES, HashLevels
-from radnerf_ns.kernels.interface import GEOMETRY, Backend, Decoders
+from radnerf_ns.kernels.interface import GEOMETRY, Backend, Decoders, Style
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +20,12 @@ class Case:
     rays: int = 37
     samples: int = 21
     decoders: int = 3
+    choices: int = 2
     width: int = 32
     ray_features: int = 16
     cutoff: float = 1e-3
     opaque_end: bool = False
+    deferred: bool = True
 
 
 def _cast(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
@@ -66,9 +68,10 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     inputs = features.flatten(1, 2), torch.randn(case.rays, case.ray_features), *weights
     features, ray_features, *weights = (x.to(device).requires_grad_() for x in inputs)
     edges = (torch.rand(case.rays, case.samples + 1) * 4 - 2).sort().values.to(device)
-    cutoffs = torch.where(torch.rand(case.decoders, case.rays) < 0.1, 1, case.cutoff).to(device)
-    decoders = Decoders(*weights)
-    rendered, density = backend.render(features, ray_features, edges, cutoffs, decoders, opaque_end=case.opaque_end)
+    cutoffs = torch.where(torch.rand(case.choices, case.rays) < 0.1, 1, case.cutoff).to(device)
+    choices = torch.randint(case.decoders, cutoffs.shape).to(device)
+    decoders, style = Decoders(*weights), Style(case.opaque_end, case.deferred)
+    rendered, density = backend.render(features, ray_features, edges, cutoffs, choices, decoders, style)
     rendered.backward(torch.randn(rendered.shape).to(device) * 1e-5)  # as small as a mean's, to show any underflow
     outputs = {"rendered": rendered, "density": density.log1p()}
     return outputs | _gradients(features=features, ray_features=ray_features, **decoders._asdict())
@@ -108,15 +111,16 @@ def relative_errors(backend: Backend, kernel: str, case: Case, device: str) -> d
 
 CASES = {
     "odd sizes": Case(),
-    "many rays, appearance": Case(rays=150, samples=5, decoders=2, ray_features=32),
-    "wide, opaque end": Case(rays=5, samples=64, decoders=1, width=64, opaque_end=True),
-    "widest": Case(rays=9, samples=7, decoders=1, width=128),
+    "colour for each sample": Case(deferred=False),
+    "many rays, appearance": Case(rays=150, samples=5, decoders=5, choices=1, ray_features=32),
+    "wide, opaque end": Case(rays=5, samples=64, decoders=1, choices=1, width=64, opaque_end=True),
+    "widest": Case(rays=9, samples=7, decoders=1, choices=1, width=128, opaque_end=True, deferred=False),
     "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0.0),
 }
 
 
 def tolerance(backend: Backend, kernel: str, result: str) -> float:
-    """Half precision rounds to 1e-3, and flips a few ReLUs near zero, each of which changes a whole gradient term."""
+    """Half precision rounds to 1e-3, and flips a few ReLUs near zero, each of which changes a whole ray's gradient."""
     if (backend.name, kernel) == ("numba", "render"):
         from radnerf_ns.common.cpu.tiles import HAS_FAST_PAIRS
 
@@ -125,7 +129,7 @@ def tolerance(backend: Backend, kernel: str, result: str) -> float:
     in_half = {"triton": ("render",), "tcnn": ("render", "encode")}.get(backend.name, ())
     if kernel not in in_half:
         return 2e-5
-    return 2e-3 if not result.startswith("d_") else 3e-2 if backend.name == "triton" else 0.1
+    return 0.1 if result.startswith("d_") else 2e-3
 
 
 def worst_error(backend: Backend, kernel: str, device: str) -> float:

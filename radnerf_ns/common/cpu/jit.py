@@ -21,7 +21,7 @@ inline = _part(PartCompiler, forceinline=True)
 serial = _part(PartCompiler)
 leaf = _part(PartCompiler, _nrt=False)
 """Counts no references, which are atomic operations. So it may make no array, and return one only to a leaf."""
-outlined = _part(OutlinedCompiler, _nrt=False)
+outlined = _part(OutlinedCompiler, _nrt=False, forceinline=False)  # which it would inherit from an inline caller
 """A leaf that is never inlined: for a large one with many callers, each of which would compile a copy."""
 
 intrinsic: Any = numba.extending.intrinsic  # its type hints keep the first argument, which callers do not pass

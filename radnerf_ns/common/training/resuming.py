@@ -1,5 +1,6 @@
 """Finding the checkpoint to go on from, and restoring its state."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ import torch
 from radnerf_ns.common.checkpoints.files import checkpoints_in, read_checkpoint
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.training.budget import Budget
+
+Stateful = torch.optim.Optimizer | torch.nn.Module
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Resumed:
         """The pipeline's."""
         return self.checkpoint["pipeline"]["_extra_state"]
 
-    def restore(self, optimizers: dict[str, torch.optim.Optimizer]) -> None:
+    def restore(self, optimizers: Mapping[str, Stateful]) -> None:
         try:
             for name, state in self.checkpoint["optimizers"].items():
                 optimizers[name].load_state_dict(deepcopy(state))  # or it would go on living in the mapped file

@@ -5,10 +5,27 @@ from typing import Any
 import numpy as np
 
 from radnerf_ns.common.cpu.jit import inline, leaf
-from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, prefetch, store, zip_high, zip_low
+from radnerf_ns.common.cpu.simd import LANES, evens, join, load, odds, prefetch, store, zeros, zip_high, zip_low
 from radnerf_ns.kernels.hash_levels import FEATURES
 
 BLOCK = 2 * LANES
+
+
+@inline
+def row_of(columns: np.ndarray, row: int) -> Any:
+    return load(columns, row * BLOCK, BLOCK)
+
+
+@inline
+def add_scaled(columns: np.ndarray, scale: Any, into: np.ndarray) -> None:
+    for row in range(len(columns)):
+        store(into, row * BLOCK, row_of(into, row) + row_of(columns, row) * scale)
+
+
+@inline
+def clear(columns: np.ndarray) -> None:
+    for row in range(len(columns)):
+        store(columns, row * BLOCK, zeros(BLOCK))
 
 
 @inline
@@ -40,17 +57,28 @@ def transpose(source: np.ndarray, rows: int, columns: int, into: np.ndarray) -> 
 
 @leaf
 def read_columns(rows: np.ndarray, picks: np.ndarray, into: np.ndarray) -> None:
-    """into[:, lane] = rows[picks[lane]]"""
+    """into[:, lane] = rows[picks[lane]], where all but the last dimension of `rows` count as one."""
+    width = rows.shape[-1]
     for lane in range(BLOCK):
-        for i in range(rows.shape[1]):
-            into[i, lane] = rows[np.uintp(picks[lane]), i]
+        for i in range(width):
+            into[i, lane] = rows.flat[np.uintp(picks[lane] * width + i)]
+
+
+@leaf
+def write_columns(columns: np.ndarray, picks: np.ndarray, rows: np.ndarray) -> None:
+    """The other way round, for as many lanes as there are `picks`."""
+    width = rows.shape[-1]
+    for lane in range(len(picks)):
+        for i in range(width):
+            rows.flat[np.uintp(picks[lane] * width + i)] = columns[i, lane]
 
 
 @inline
-def fetch_features(features: np.ndarray, level: int, first: int) -> None:
-    """Starts to bring BLOCK samples of features [L, N, 4] into the cache. Past the end it does nothing."""
-    for at in range(0, BLOCK * FEATURES, LANES):
-        prefetch(features, (level * features.shape[1] + first) * FEATURES + at)
+def fetch_features(features: np.ndarray, first: int, count: int) -> None:
+    """Starts to bring `count` samples of features [L, N, 4] into the cache."""
+    for level in range(len(features)):
+        for at in range(0, count * FEATURES, LANES):
+            prefetch(features, (level * features.shape[1] + first) * FEATURES + at)
 
 
 @inline

@@ -3,22 +3,22 @@
 Where the CPU is fast at it, operands are rounded to bfloat16 and multiplied in pairs. Sums are always float32.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from radnerf_ns.common.cpu.jit import leaf, outlined, serial
+from radnerf_ns.common.cpu.jit import inline, leaf, outlined, serial
 from radnerf_ns.common.cpu.matmul import ADD, PLAIN, RELU, RELU_GRADIENT, aligned_zeros, make_product
-from radnerf_ns.common.cpu.simd import LANES, exp, load, maximum, minimum, store, zeros
+from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, maximum, minimum, store, total, zeros
 from radnerf_ns.common.cpu.tiles import HAS_FAST_PAIRS, paired
-from radnerf_ns.kernels.cpu.columns import BLOCK, transpose
+from radnerf_ns.kernels.cpu.columns import BLOCK, clear, row_of, transpose
 from radnerf_ns.kernels.interface import GEOMETRY, Decoders
 
 DENSITY_IN, DENSITY_OUT, GEOMETRY_IN, RAY_IN, COLOUR_HIDDEN, COLOUR_OUT = np.arange(6)
 """The layers. `Decoders.colour_in` is split, so that its part for the ray runs once for all samples."""
 _WEIGHTS, _TRANSPOSED, _GRADIENT = range(3)
-HIDDEN, SHAPE, FIRST, SECOND, COLOUR, RAY, RAY_TERM, D_RAY_TERM, _WORDS = range(9)
-"""The activations. The backward pass overwrites them with their gradients."""
+HIDDEN, _SHAPE, FIRST, SECOND, COLOUR, RAY, RAY_TERM, D_RAY_TERM, _D_DENSITY_ROW, _WORDS = range(10)
+"""The activations of the colour's layers, from HIDDEN on. The backward pass overwrites them with their gradients."""
 
 _PER_WORD = 2 if HAS_FAST_PAIRS else 1
 _product = make_product(of_pairs=HAS_FAST_PAIRS)
@@ -31,6 +31,8 @@ class Network(NamedTuple):
     """[K, layers, 3, side, side]: weights [inputs, outputs] and their transpose as operands, and its gradient."""
     sizes: np.ndarray
     """[layers, 2]: inputs and outputs."""
+    density_rows: np.ndarray
+    """[K, H], the weights that give the log density."""
     x: np.ndarray
     """[activations, side, BLOCK]"""
     spare: np.ndarray
@@ -75,9 +77,13 @@ def new_network(decoders: Decoders) -> Network:
     network = Network(
         aligned_zeros(count * 6 * 3 * side, side).reshape(count, 6, 3, side, side),
         np.zeros((6, 2), np.intp),
+        np.zeros((count, width), np.float32),
         aligned_zeros((_WORDS + 1) * side, BLOCK).reshape(_WORDS + 1, side, BLOCK),
         aligned_zeros(BLOCK, side),
     )
+    for k in range(count):
+        for i in range(width):
+            network.density_rows[k, i] = decoders.density_out[k, i, 0]
     zero, geometry = np.intp(0), np.intp(GEOMETRY)
     _set_layer(network, DENSITY_IN, decoders.density_in, zero, inputs)
     _set_layer(network, DENSITY_OUT, decoders.density_out, zero, width)
@@ -126,15 +132,40 @@ def run_ray(network: Network, k: int) -> None:
 
 
 @leaf
-def run_density(network: Network, k: int, features: np.ndarray) -> None:
-    _forward(network, k, DENSITY_IN, features, network.x[HIDDEN], RELU)
-    _forward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[SHAPE], PLAIN)
+def run_hidden(network: Network, k: int, features: np.ndarray, hidden: np.ndarray) -> None:
+    _forward(network, k, DENSITY_IN, features, hidden, RELU)
 
 
-@leaf
+@inline
+def log_density(network: Network, k: int, hidden: np.ndarray) -> Any:
+    """Before its bias. The rest of the geometry is computed only with a colour."""
+    result = zeros(BLOCK)
+    for i in range(network.density_rows.shape[1]):
+        result += row_of(hidden, i) * network.density_rows[k, i]
+    return result
+
+
+@inline
+def set_hidden(network: Network, hidden: np.ndarray, scale: Any) -> None:
+    """HIDDEN = scale * hidden"""
+    for i in range(network.density_rows.shape[1]):
+        store(network.x[HIDDEN], i * BLOCK, row_of(hidden, i) * scale)
+
+
+@inline
+def dot_with_hidden(network: Network, hidden: np.ndarray) -> Any:
+    result = zeros(BLOCK)
+    for i in range(network.density_rows.shape[1]):
+        result += row_of(network.x[HIDDEN], i) * row_of(hidden, i)
+    return result
+
+
+@outlined
 def run_colour(network: Network, k: int) -> None:
+    """From HIDDEN to COLOUR."""
     first, second, colour, ray_term = network.x[FIRST], network.x[SECOND], network.x[COLOUR], network.x[RAY_TERM]
-    _forward(network, k, GEOMETRY_IN, network.x[SHAPE], first, PLAIN)
+    _forward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[_SHAPE], PLAIN)
+    _forward(network, k, GEOMETRY_IN, network.x[_SHAPE], first, PLAIN)
     for at in range(0, network.sizes[GEOMETRY_IN, 1] * BLOCK, BLOCK):
         store(first, at, maximum(load(first, at, BLOCK) + load(ray_term, at, BLOCK), 0.0))
     _forward(network, k, COLOUR_HIDDEN, first, second, RELU)
@@ -143,27 +174,41 @@ def run_colour(network: Network, k: int) -> None:
         store(colour, at, 1.0 / (1.0 + exp(minimum(0.0 - load(colour, at, BLOCK), 80.0))))
 
 
-@leaf
+@outlined
 def run_colour_backward(network: Network, k: int) -> None:
-    """From the gradient of the logits, in COLOUR, to that of SHAPE. Adds to D_RAY_TERM."""
+    """From the gradient of the logits, in COLOUR, to that of HIDDEN. Adds to D_RAY_TERM."""
     first, d_ray_term = network.x[FIRST], network.x[D_RAY_TERM]
     _backward(network, k, COLOUR_OUT, network.x[SECOND], network.x[COLOUR], RELU_GRADIENT)
     _backward(network, k, COLOUR_HIDDEN, first, network.x[SECOND], RELU_GRADIENT)
-    _backward(network, k, GEOMETRY_IN, network.x[SHAPE], first, PLAIN)
+    _backward(network, k, GEOMETRY_IN, network.x[_SHAPE], first, PLAIN)
+    _backward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[_SHAPE], PLAIN)
     for at in range(0, network.sizes[GEOMETRY_IN, 1] * BLOCK, BLOCK):
         store(d_ray_term, at, load(d_ray_term, at, BLOCK) + load(first, at, BLOCK))
 
 
+@inline
+def run_hidden_backward(
+    network: Network, k: int, features: np.ndarray, hidden: np.ndarray, share: Any, d_log_density: Any
+) -> None:
+    """From a `share` of the gradient in HIDDEN, and that of the log density, to that of `features`."""
+    d_row = network.x[_D_DENSITY_ROW]
+    for i in range(network.density_rows.shape[1]):
+        value, d_value = row_of(hidden, i), row_of(network.x[HIDDEN], i) * share
+        store(d_row, i * BLOCK, row_of(d_row, i) + value * d_log_density)
+        store(hidden, i * BLOCK, if_above(value, 0.0, d_value + d_log_density * network.density_rows[k, i], 0.0))
+    _backward(network, k, DENSITY_IN, features, hidden, PLAIN)
+
+
 @leaf
-def run_density_backward(network: Network, k: int, features: np.ndarray) -> None:
-    """From the gradient of SHAPE to that of `features`."""
-    _backward(network, k, DENSITY_OUT, network.x[HIDDEN], network.x[SHAPE], RELU_GRADIENT)
-    _backward(network, k, DENSITY_IN, features, network.x[HIDDEN], PLAIN)
+def finish_decoder(network: Network, k: int) -> None:
+    """Sums over the lanes what `run_hidden_backward` has gathered, and clears it."""
+    for i in range(network.density_rows.shape[1]):
+        network.matrices[k, DENSITY_OUT, _GRADIENT, 0, i] += total(row_of(network.x[_D_DENSITY_ROW], i))
+    clear(network.x[_D_DENSITY_ROW])
 
 
 @leaf
 def run_ray_backward(network: Network, k: int) -> None:
     """From D_RAY_TERM, which it clears, to the gradient of RAY."""
     _backward(network, k, RAY_IN, network.x[RAY], network.x[D_RAY_TERM], PLAIN)
-    for at in range(0, network.x[D_RAY_TERM].size, BLOCK):
-        store(network.x[D_RAY_TERM], at, zeros(BLOCK))
+    clear(network.x[D_RAY_TERM])

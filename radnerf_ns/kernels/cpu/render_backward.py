@@ -12,33 +12,45 @@ from radnerf_ns.common.cpu.jit import inline, kernel, leaf, own_share, serial
 from radnerf_ns.common.cpu.matmul import aligned_zeros
 from radnerf_ns.common.cpu.pool import Thread
 from radnerf_ns.common.cpu.simd import LANES, exp, if_above, load, store, zeros
-from radnerf_ns.kernels.cpu.columns import BLOCK, add_features, read_columns, read_features
+from radnerf_ns.kernels.cpu.columns import BLOCK, add_features, add_scaled, clear, read_columns, read_features, row_of
 from radnerf_ns.kernels.cpu.decoding import (
     COLOUR,
     RAY,
-    SHAPE,
     Network,
+    dot_with_hidden,
+    finish_decoder,
     new_network,
     run_colour,
     run_colour_backward,
-    run_density,
-    run_density_backward,
+    run_hidden,
+    run_hidden_backward,
     run_ray,
     run_ray_backward,
+    set_hidden,
     write_gradients,
 )
-from radnerf_ns.kernels.cpu.rendering import RenderArguments
-from radnerf_ns.kernels.interface import CHANNELS, DEPTH, DISTORTION, MAX_OPTICAL_DEPTH, OPACITY, Decoders
+from radnerf_ns.kernels.cpu.rendering import RenderArguments, jobs_of
+from radnerf_ns.kernels.fused import Queue
+from radnerf_ns.kernels.interface import (
+    CHANNELS,
+    DEPTH,
+    DISTORTION,
+    LEAST_OPACITY,
+    MAX_OPTICAL_DEPTH,
+    OPACITY,
+    Decoders,
+    Style,
+)
 
 
 class _Kept(NamedTuple):
-    """Of a range of rays."""
+    """Of a list of jobs."""
 
     counts: np.ndarray
     samples: np.ndarray
-    """[rays, S], the first `counts` of each row."""
+    """[jobs, S], the first `counts` of each row."""
     optical_depth: np.ndarray
-    """[rays, S], of all samples."""
+    """[jobs, S], of all samples."""
 
 
 class _Slots(NamedTuple):
@@ -46,79 +58,104 @@ class _Slots(NamedTuple):
     optical_depth: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
-    """[slots, BLOCK] each."""
+    weights: np.ndarray
+    transmittance: np.ndarray
+    """[slots, BLOCK] each. The transmittance is that behind the sample."""
     features: np.ndarray
+    hidden: np.ndarray
+    pooled: np.ndarray
     rendered: np.ndarray
     d_rendered: np.ndarray
 
 
 @serial
-def _list_kept(density: np.ndarray, edges: np.ndarray, cutoffs: np.ndarray, opaque_end: bool) -> _Kept:
-    count, samples = density.shape
+def _list_kept(jobs: np.ndarray, call: RenderArguments) -> _Kept:
+    count, (_, rays, samples), edges = len(jobs), call.density.shape, call.edges
     counts, kept = np.zeros(count, np.intp), np.zeros((count, samples + 1), np.uint32)
-    optical_depth, one_minus_alpha = (
-        np.zeros((count + LANES, samples), np.float32),
-        np.zeros((count + LANES, samples), np.float32),
-    )
-    for ray in range(count):
+    optical_depth = np.zeros((count + LANES, samples), np.float32)
+    one_minus_alpha = np.zeros((count + LANES, samples), np.float32)
+    for row in range(count):
+        choice, ray = uintp(jobs[row] // rays), uintp(jobs[row] % rays)
         for i in range(samples):
-            optical_depth[ray, i] = min(
-                density[ray, i] * (edges[ray, i + 1] - edges[ray, i]), float32(MAX_OPTICAL_DEPTH)
-            )
-        if opaque_end:
-            optical_depth[ray, samples - 1] = MAX_OPTICAL_DEPTH
+            step = edges[ray, i + 1] - edges[ray, i]
+            optical_depth[row, i] = min(call.density[choice, ray, i] * step, float32(MAX_OPTICAL_DEPTH))
+        if call.style.opaque_end:
+            optical_depth[row, samples - 1] = MAX_OPTICAL_DEPTH
     for at in range(0, count * samples, LANES):
         store(one_minus_alpha, at, exp(0.0 - load(optical_depth, at, LANES)))
-    for ray in range(count):
-        transmittance, slot, cutoff = float32(1), uintp(0), cutoffs[ray]
+    for row in range(count):
+        transmittance, slot, cutoff = float32(1), uintp(0), call.cutoffs.flat[jobs[row]]
         for i in range(samples):
-            kept[ray, slot] = i
-            slot += uintp(transmittance * (float32(1) - one_minus_alpha[ray, i]) > cutoff)
-            transmittance *= one_minus_alpha[ray, i]
-        counts[ray] = slot
+            kept[row, slot] = i
+            slot += uintp(transmittance * (float32(1) - one_minus_alpha[row, i]) > cutoff)
+            transmittance *= one_minus_alpha[row, i]
+        counts[row] = slot
     return _Kept(counts, kept, optical_depth)
 
 
 @inline
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row * BLOCK, BLOCK)
+def _differentiate_colour(
+    network: Network, k: int, hidden: np.ndarray, scale: Any, weight: Any, upstream: np.ndarray
+) -> Any:
+    """For a colour of this `weight`, from `scale` times `hidden`. Gives the weight's gradient, and leaves HIDDEN's."""
+    set_hidden(network, hidden, scale)
+    run_colour(network, k)
+    d_weight = zeros(BLOCK)
+    for channel in range(3):
+        value = row_of(network.x[COLOUR], channel)
+        d_weight += row_of(upstream, channel) * value
+        store(network.x[COLOUR], channel * BLOCK, row_of(upstream, channel) * weight * value * (1.0 - value))
+    run_colour_backward(network, k)
+    return d_weight
 
 
 @leaf
-def _differentiate_block(network: Network, k: int, block: _Slots, slots: int) -> None:
+def _decode_again(network: Network, k: int, block: _Slots, slots: int) -> None:
+    """Fills `hidden`, `pooled`, `weights` and `transmittance`."""
+    run_ray(network, k)
+    clear(block.pooled)
+    transmittance = zeros(BLOCK) + 1.0
+    for slot in range(slots):
+        one_minus_alpha = exp(0.0 - row_of(block.optical_depth, slot))
+        weight = transmittance * (1.0 - one_minus_alpha)
+        transmittance = transmittance * one_minus_alpha
+        store(block.weights, slot * BLOCK, weight)
+        store(block.transmittance, slot * BLOCK, transmittance)
+        run_hidden(network, k, block.features[slot], block.hidden[slot])
+        add_scaled(block.hidden[slot], weight, block.pooled)
+
+
+@leaf
+def _differentiate_block(network: Network, k: int, block: _Slots, slots: int, deferred: bool) -> None:
     """Turns `block.features` and RAY into their gradients."""
     rendered, upstream = block.rendered, block.d_rendered
     # What the samples behind one add to the gradient is the whole, less those so far. Distortion is quadratic in them.
-    d_behind = _row(upstream, DISTORTION) * _row(rendered, DISTORTION)
+    d_behind = row_of(upstream, DISTORTION) * row_of(rendered, DISTORTION)
     for channel in range(CHANNELS):
-        d_behind += _row(upstream, channel) * _row(rendered, channel)
-    opacity = depth = zeros(BLOCK)
-    transmittance = zeros(BLOCK) + 1.0
-    run_ray(network, k)
+        d_behind += row_of(upstream, channel) * row_of(rendered, channel)
+    opacity = depth = d_opacity = zeros(BLOCK)
+    scale = 1.0 / (row_of(rendered, OPACITY) + LEAST_OPACITY)
+    if deferred:
+        d_opacity = _differentiate_colour(network, k, block.pooled, scale, row_of(rendered, OPACITY), upstream)
+        through_mean = dot_with_hidden(network, block.pooled) * scale * scale
+        d_opacity, d_behind = d_opacity - through_mean, d_behind + through_mean * LEAST_OPACITY
     for slot in range(slots):
-        run_density(network, k, block.features[slot])
-        run_colour(network, k)
-        optical_depth, start, end = _row(block.optical_depth, slot), _row(block.starts, slot), _row(block.ends, slot)
-        one_minus_alpha = exp(0.0 - optical_depth)
-        weight, middle, transmittance = (
-            transmittance * (1.0 - one_minus_alpha),
-            (start + end) * 0.5,
-            transmittance * one_minus_alpha,
-        )
-        distance = middle * (2.0 * opacity - _row(rendered, OPACITY)) + _row(rendered, DEPTH) - 2.0 * depth
-        d_weight = _row(upstream, OPACITY) + _row(upstream, DEPTH) * middle
-        d_weight += _row(upstream, DISTORTION) * 2.0 * (distance + weight * (end - start) * (1 / 3))
-        for channel in range(3):
-            value = _row(network.x[COLOUR], channel)
-            d_weight += _row(upstream, channel) * value
-            store(network.x[COLOUR], channel * BLOCK, _row(upstream, channel) * weight * value * (1.0 - value))
+        hidden, weight = block.hidden[slot], row_of(block.weights, slot)
+        if deferred:
+            d_weight, share = d_opacity + dot_with_hidden(network, hidden) * scale, weight * scale
+        else:
+            share = zeros(BLOCK) + 1.0
+            d_weight = _differentiate_colour(network, k, hidden, share, weight, upstream)
+        start, end = row_of(block.starts, slot), row_of(block.ends, slot)
+        middle = (start + end) * 0.5
+        distance = middle * (2.0 * opacity - row_of(rendered, OPACITY)) + row_of(rendered, DEPTH) - 2.0 * depth
+        d_weight += row_of(upstream, OPACITY) + row_of(upstream, DEPTH) * middle
+        d_weight += row_of(upstream, DISTORTION) * 2.0 * (distance + weight * (end - start) * (1 / 3))
         opacity, depth, d_behind = opacity + weight, depth + weight * middle, d_behind - weight * d_weight
-        d_log_density = if_above(
-            MAX_OPTICAL_DEPTH, optical_depth, optical_depth * (transmittance * d_weight - d_behind), 0.0
-        )
-        run_colour_backward(network, k)
-        store(network.x[SHAPE], 0, _row(network.x[SHAPE], 0) + d_log_density)
-        run_density_backward(network, k, block.features[slot])
+        optical_depth = row_of(block.optical_depth, slot)
+        d_optical_depth = row_of(block.transmittance, slot) * d_weight - d_behind
+        d_log_density = if_above(MAX_OPTICAL_DEPTH, optical_depth, optical_depth * d_optical_depth, 0.0)
+        run_hidden_backward(network, k, block.features[slot], hidden, share, d_log_density)
     run_ray_backward(network, k)
 
 
@@ -135,13 +172,17 @@ def _fill_lane(
 
 
 @serial
-def _new_block(samples: int, inputs: int) -> _Slots:
+def _new_block(samples: int, inputs: int, width: int) -> _Slots:
     return _Slots(
         np.zeros((samples, BLOCK), np.intp),
         aligned_zeros(samples, BLOCK),
         aligned_zeros(samples, BLOCK),
         aligned_zeros(samples, BLOCK),
+        aligned_zeros(samples, BLOCK),
+        aligned_zeros(samples, BLOCK),
         aligned_zeros(samples * inputs, BLOCK).reshape(samples, inputs, BLOCK),
+        aligned_zeros(samples * width, BLOCK).reshape(samples, width, BLOCK),
+        aligned_zeros(width, BLOCK),
         aligned_zeros(CHANNELS, BLOCK),
         aligned_zeros(CHANNELS, BLOCK),
     )
@@ -159,37 +200,56 @@ def _most_first(counts: np.ndarray, most: int) -> np.ndarray:
 
 
 @serial
-def _differentiate_rays(
-    first: int,
-    last: int,
+def _own_jobs(thread: Thread, k: int, call: RenderArguments) -> np.ndarray:
+    """A thread's share of decoder k's. A ray's jobs add to the same gradients, so they all fall to one thread."""
+    choices, rays = call.cutoffs.shape
+    if choices == 1:
+        first, last = own_share(call.queue.starts[-1], thread)
+        return jobs_of(call.queue, k, first, last)
+    first, last = own_share(rays, thread)
+    own, count = np.zeros(call.cutoffs.size + 1, np.int64), 0
+    for job in call.queue.jobs[call.queue.starts[k] : call.queue.starts[k + 1]]:
+        own[uintp(count)] = job
+        count += first <= job % rays < last
+    return own[:count]
+
+
+@serial
+def _differentiate_jobs(
+    thread: Thread,
     call: RenderArguments,
     d_rendered: np.ndarray,
     d_features: np.ndarray,
     d_ray_features: np.ndarray,
     d_weights: np.ndarray,  # [K, parameters], out: each layer's [inputs, outputs] in turn
 ) -> None:
-    samples, inputs = call.density.shape[2], call.decoders.density_in.shape[1]
-    network, block, picks = new_network(call.decoders), _new_block(samples, inputs), np.zeros(BLOCK, np.intp)
+    (_, rays, samples), (_, inputs, width) = call.density.shape, call.decoders.density_in.shape
+    network, block = new_network(call.decoders), _new_block(samples, inputs, width)
+    picked_jobs, picks = np.zeros(BLOCK, np.intp), np.zeros(BLOCK, np.intp)
     for k in range(len(d_weights)):
-        kept = _list_kept(
-            call.density[k, first:last], call.edges[first:last], call.cutoffs[k, first:last], call.opaque_end
-        )
+        jobs = _own_jobs(thread, k, call)
+        kept = _list_kept(jobs, call)
         order = _most_first(kept.counts, samples)
         for start in range(0, len(order), BLOCK):
             slots, lanes = kept.counts[order[start]], min(BLOCK, len(order) - start)
             for lane in range(BLOCK):
                 row = order[start + min(lane, lanes - 1)]
-                picks[lane] = first + row
-                _fill_lane(block, lane, slots, kept, row, kept.counts[row] if lane < lanes else 0, first + row, call)
+                picked_jobs[lane], picks[lane] = jobs[row], jobs[row] % rays
+                _fill_lane(block, lane, slots, kept, row, kept.counts[row] if lane < lanes else 0, picks[lane], call)
             read_features(call.features, block.points, slots, block.features)
             read_columns(call.ray_features, picks, network.x[RAY])
-            read_columns(call.rendered[k], picks, block.rendered)
-            read_columns(d_rendered[k], picks, block.d_rendered)
-            _differentiate_block(network, k, block, slots)
+            read_columns(call.rendered, picked_jobs, block.rendered)
+            read_columns(d_rendered, picked_jobs, block.d_rendered)
+            for lane in range(lanes, BLOCK):  # spare lanes repeat the last job, which must count once
+                for channel in range(CHANNELS):
+                    block.d_rendered[channel, lane] = 0
+            _decode_again(network, k, block, slots)
+            _differentiate_block(network, k, block, slots, call.style.deferred)
             add_features(block.features, block.points, slots, d_features, network.spare)
             for lane in range(lanes if len(d_ray_features) else 0):
                 for i in range(d_ray_features.shape[1]):
                     d_ray_features[picks[lane], i] += network.x[RAY, i, lane]
+        finish_decoder(network, k)
     write_gradients(network, d_weights)
 
 
@@ -200,8 +260,9 @@ def _differentiate(
     ray_features: np.ndarray,
     edges: np.ndarray,
     cutoffs: np.ndarray,
+    queue: Queue,
     decoders: Decoders,
-    opaque_end: bool,
+    style: Style,
     rendered: np.ndarray,
     density: np.ndarray,
     d_rendered: np.ndarray,
@@ -209,9 +270,8 @@ def _differentiate(
     d_ray_features: np.ndarray,
     d_weights: np.ndarray,
 ) -> None:
-    first, last = own_share(len(edges), thread)
-    call = RenderArguments(features, ray_features, edges, cutoffs, decoders, opaque_end, rendered, density)
-    _differentiate_rays(first, last, call, d_rendered, d_features, d_ray_features, d_weights[thread.number])
+    call = RenderArguments(features, ray_features, edges, cutoffs, queue, decoders, style, rendered, density)
+    _differentiate_jobs(thread, call, d_rendered, d_features, d_ray_features, d_weights[thread.number])
 
 
 def render_gradients(threads: int, *arguments: Any) -> None:
