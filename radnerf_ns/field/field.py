@@ -26,6 +26,7 @@ CUTOFF = 1e-3
 _MIN_OPACITY = 0.1
 """A ray with less has hit nothing, and has no depth or normal."""
 _EMPTY_DEPTH = 1.75
+_SAMPLER_FLOOR = {"published": 0.1, "sparse": 0.05}
 _OWN_VARIANCE = {"published": 0.25, "sparse": 0.0}
 """The share of a decoder's first weights that is its own."""
 
@@ -90,7 +91,9 @@ class Field(nn.Module):
             width=config.hidden_width,
             is_sparse=self.is_sparse,
         )
-        self.sampler: Sampler = GridSampler(backend, samples=sizes.num_samples, side=sizes.sampler_resolution)
+        self.sampler: Sampler = GridSampler(
+            backend, samples=sizes.num_samples, side=sizes.sampler_resolution, floor=_SAMPLER_FLOOR[sizes.form]
+        )
         self.noise_rows = 2 + self.routing.noise_per_sample * sizes.num_samples
         """How many random numbers a training ray takes."""
         self.harmonics = harmonics.Harmonics()

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from radnerf_ns.kernels.hash_levels import table_zeros
 from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.kernels.reference import cells_from_points
 
 _MAX_OPTICAL_DEPTH = 0.35
 """Of one cell. A ray may graze a cell and miss what is in it, so no cell may claim all of its samples."""
 _LEARNING_RATE = 0.3
-_FLOOR = 0.1
-"""Mass spread evenly along each ray, through which the grid finds what it has missed."""
 _FIRST_SIDE = 32
 _RAYS_PER_FACE_CELL = 6
 """A side is taken up after this many rays for each of its square's cells. Before that, most cells would be stale."""
@@ -53,17 +52,19 @@ class GridSampler(Sampler):
 
     grid: Tensor
 
-    def __init__(self, backend: Backend, *, samples: int, side: int) -> None:
+    def __init__(self, backend: Backend, *, samples: int, side: int, floor: float) -> None:
+        """`floor` is the mass spread evenly along each ray, through which the grid finds what it has missed."""
         super().__init__()
         self.backend = backend
         self.samples = samples
         self.side = side
+        self.floor = floor
         self.register_buffer("grid", torch.ones([min(side, _FIRST_SIDE)] * 3))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         if (stored := state_dict.get(f"{prefix}grid")) is not None:
-            stored = state_dict[f"{prefix}grid"] = _resized(stored, min(len(stored), self.side))
-            self.grid = self.grid.new_empty(stored.shape)
+            self._replace_grid(stored, min(len(stored), self.side))
+            state_dict[f"{prefix}grid"] = self.grid
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
@@ -76,7 +77,7 @@ class GridSampler(Sampler):
                 self.grid,
                 samples=self.samples,
                 probes=len(self.grid),
-                floor=_FLOOR,
+                floor=self.floor,
             )
         )
 
@@ -90,9 +91,10 @@ class GridSampler(Sampler):
     def refine(self, rays: int) -> bool:
         side = min(2 * len(self.grid), self.side)
         if is_due := side > len(self.grid) and rays >= _RAYS_PER_FACE_CELL * side**2:
-            self.grid = _resized(self.grid, side)
+            self._replace_grid(self.grid, side)
         return is_due
 
-
-def _resized(grid: Tensor, side: int) -> Tensor:
-    return grid if side == len(grid) else functional.interpolate(grid[None, None], side, mode="trilinear")[0, 0]
+    def _replace_grid(self, values: Tensor, side: int) -> None:
+        if side != len(values):
+            values = functional.interpolate(values[None, None], side, mode="trilinear")[0, 0]
+        self.grid = table_zeros(side**2, self.grid.device, side).view(side, side, side).copy_(values)

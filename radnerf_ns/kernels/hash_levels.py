@@ -41,12 +41,12 @@ class HashLevels(nn.Module):
         self.register_buffer("extents", torch.tensor(extents, dtype=torch.int32))
 
 
-def table_zeros(rows: int, device: torch.device) -> Tensor:
-    """A table [rows, FEATURES] of zeros, in memory that suits random access."""
+def table_zeros(rows: int, device: torch.device, columns: int = FEATURES) -> Tensor:
+    """Zeros [rows, columns], in memory that suits random access."""
     if device.type != "cpu":
-        return torch.zeros(rows, FEATURES, device=device)
+        return torch.zeros(rows, columns, device=device)
     # NumPy asks Linux for huge pages, which torch does not, and they spare most lookups a TLB miss.
-    return torch.from_numpy(aligned_zeros(rows, FEATURES))
+    return torch.from_numpy(aligned_zeros(rows, columns))
 
 
 def initial_table(rows: int) -> Tensor:

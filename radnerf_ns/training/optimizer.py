@@ -8,7 +8,7 @@ from torch import Tensor
 from radnerf_ns.kernels.hash_levels import HashLevels, table_zeros
 from radnerf_ns.kernels.interface import Backend
 
-_ROWS_PER_SAMPLE = 4
+_ROWS_PER_SAMPLE = 2
 _LONGEST_WAIT = 8
 
 

@@ -43,7 +43,7 @@ class PixelPool(nn.Module):
     def __init__(self, sizes: Tensor) -> None:
         super().__init__()
         counts = sizes.prod(1)
-        self.register_buffer("rgba", torch.empty(int(counts.sum()), 4, dtype=torch.uint8))
+        self.register_buffer("rgba", torch.from_numpy(np.empty((int(counts.sum()), 4), np.uint8)))  # in huge pages
         self.register_buffer("sizes", sizes)
         self.register_buffer("starts", counts.cumsum(0) - counts)
         self.register_buffer("usable", None)
@@ -84,13 +84,14 @@ class PixelPool(nn.Module):
 
     def fetch(self, picks: Tensor) -> tuple[Tensor, Tensor]:
         """Their indices [R] in the pool and their bytes [R, 4]: integers, so the host's are the same as a card's."""
-        pixels = picks if self.usable is None else self.usable[picks].long()
-        return pixels, self.rgba[pixels]
+        pixels = picks if self.usable is None else self.usable.take(picks).long()
+        return pixels, self.rgba.view(torch.int32).take(pixels)[:, None].view(torch.uint8)  # a word is quicker
 
     def decode(self, pixels: Tensor, rgba: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         views = torch.searchsorted(self.starts, pixels, right=True) - 1
-        within, sizes = pixels - self.starts[views], self.sizes[views]
-        xy = (torch.stack([within % sizes[:, 0], within // sizes[:, 0]], -1) + 0.5) / sizes
+        within, sizes = pixels - self.starts.take(views), self.sizes.index_select(0, views)
+        rows = within.div(sizes[:, 0], rounding_mode="trunc")
+        xy = (torch.stack([within - rows * sizes[:, 0], rows], -1) + 0.5) / sizes
         return views, xy, rgba / 255
 
 

@@ -112,11 +112,11 @@ def batch_rays(rays: float, *, on_gpu: bool) -> int:
     """Short runs gain more from many steps than from quiet gradients."""
     if on_gpu:
         return 4096 if rays < 4e7 else 8192
-    return 1024 if rays < 1e7 else 2048
+    return 1024 if rays < 1.5e6 else 2048 if rays <= 4e7 else 4096
 
 
 def samples_per_ray(rays: float, *, on_gpu: bool) -> int:
     """Long runs gain more from fine sampling than from more steps."""
     if on_gpu:
         return 32 if rays < 4e7 else 64
-    return 24 if rays <= 4e7 else 48
+    return 20 if rays < 1e7 else 24 if rays <= 4e7 else 32

@@ -113,7 +113,7 @@ def test_the_published_gate_is_reachable():
 )
 def test_the_samplers_intervals_ascend_within_the_limits(seed, samples, occupied, scale, backend):
     torch.manual_seed(seed)
-    sampler = GridSampler(load_backend(backend, torch.device("cpu")), samples=samples, side=16)
+    sampler = GridSampler(load_backend(backend, torch.device("cpu")), samples=samples, side=16, floor=0.1)
     sampler.grid.copy_(4 * (torch.rand(16, 16, 16) < occupied))
     origins, directions = torch.randn(9, 3), normalize(torch.randn(9, 3), dim=-1)
     limits = (scale * (0.01 + torch.rand(9, 2)).cumsum(-1)).clamp(max=FAR)

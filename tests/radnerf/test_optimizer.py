@@ -14,7 +14,7 @@ LEVELS = HashLevels(count=4, log2_rows=12, coarsest=4, finest=64)
 
 def new_optimizer():
     table = torch.zeros(LEVELS.rows, 4)
-    optimizer = TableRMSprop(table, LEVELS, reference.BACKEND, samples=256, decay=0.99, eps=1e-15)
+    optimizer = TableRMSprop(table, LEVELS, reference.BACKEND, samples=512, decay=0.99, eps=1e-15)
     optimizer.param_groups[0]["lr"] = 0.1
     return table, optimizer
 

@@ -102,7 +102,7 @@ def test_decoders_read_other_rows_for_one_point():
 
 
 def test_the_samplers_grid_grows_with_the_rays_and_keeps_what_it_knows():
-    sampler = GridSampler(reference.BACKEND, samples=8, side=100)
+    sampler = GridSampler(reference.BACKEND, samples=8, side=100, floor=0.1)
     sampler.grid[:16] = 0
     grown = [(sampler.refine(rays), len(sampler.grid)) for rays in (0, 20_000, 30_000, 40_000, 10**6, 10**9)]
     assert grown == [(False, 32), (False, 32), (True, 64), (False, 64), (True, 100), (False, 100)]
