@@ -1,4 +1,4 @@
-"""What Rad-NeRF's parts are worth, at equal steps: K, the routings, the losses, and a larger single decoder."""
+"""What Rad-NeRF's parts are worth, at equal steps or time: K, the routings, the losses, and a larger single decoder."""
 
 import shlex
 from collections import defaultdict
@@ -20,6 +20,10 @@ from benchmarks import records
 from radnerf_ns.common.synth import write_scene
 
 ROWS = {
+    "default": "form sparse",
+    "shared-levels": "own-levels 0",
+    "published": "form published, num-decoders 2",
+    "published-k1": "form published, num-decoders 1",
     "k1": "num-decoders 1",
     "k2": "num-decoders 2",
     "k4": "num-decoders 4",
@@ -31,11 +35,11 @@ ROWS = {
     "k1-wider": "num-decoders 1, hidden-width 64",
     "k1-larger-table": "num-decoders 1, enlarge 2",
     "k1-no-appearance": "num-decoders 1, appearance False",
-    "k2-no-appearance": "appearance False",
-    "k2-poses": "camera-optimizer.mode SO3xR3",
+    "no-appearance": "appearance False",
+    "poses": "camera-optimizer.mode SO3xR3",
 }
 """Each row's options under `--pipeline.model.`."""
-_REPEATED = "k1", "k2"
+_REPEATED = "k1", "default"
 _SIDE_VIEWS = 48
 
 
@@ -52,6 +56,7 @@ class _Job:
 def gain(
     captures: tyro.conf.Positional[list[Path]],
     steps: int = 20_000,
+    seconds: float | None = None,
     seeds: int = 3,
     rows: tuple[str, ...] = tuple(ROWS),
     brief: bool = False,
@@ -65,9 +70,10 @@ def gain(
     Args:
         captures: The captures' folders.
         steps: Of every run.
+        seconds: Of every run, if they end it before its steps do.
         seeds: How many runs a row has.
         rows: Which to run.
-        brief: For a CPU. Only k1 and k2 get every seed and capture; the rest run once, on the first capture.
+        brief: For a CPU. Only k1 and default get every seed and capture; the rest run once, on the first capture.
         interference: Also train on one side of a procedural wall and on both, and score the first side.
         options: More options for ns-train.
         jobs: Runs at once. They share the CPU's cores equally.
@@ -93,6 +99,7 @@ def gain(
 
     def run(job: _Job) -> tuple[Path, dict[str, float]]:
         common = "--max-num-iterations", job.steps, "--machine.seed", job.seed, *shlex.split(options)
+        common += ("--max-seconds", seconds) if seconds else ()
         result = records.scored_run(job.capture, output, f"{job.table}_{job.row}_{job.seed}", *common, *job.options)
         print(f"{job.table}, {job.row}, seed {job.seed}: {result[1]['psnr']:.2f} dB", flush=True)
         return result
@@ -102,7 +109,7 @@ def gain(
     tables: dict[str, dict[str, list[dict[str, float]]]] = defaultdict(lambda: defaultdict(list))
     for job, (folder, scores) in zip(planned, results, strict=True):
         state = records.checkpoint_of(folder)
-        step_ms = 1000 * state["pipeline"]["_extra_state"]["seconds_trained"] / job.steps
+        step_ms = 1000 * state["pipeline"]["_extra_state"]["seconds_trained"] / (state["step"] + 1)
         tables[job.table][job.row].append(scores | {"step_ms": step_ms, "parameters": _parameters(state)})
     for title, runs in tables.items():
         Console(width=140).print(_table(title, runs))
@@ -136,9 +143,9 @@ def _interference_jobs(capture: Path, seeds: int, steps: int) -> list[_Job]:
 
 
 def _parameters(checkpoint: dict[str, Any]) -> int:
-    """Those that were trained, which are those that an optimiser holds a running mean for."""
-    states = [state for optimizer in checkpoint["optimizers"].values() for state in optimizer["state"].values()]
-    return sum(state.get("exp_avg", state.get("square")).numel() for state in states)
+    """Those that were trained, which are those that Adam or RMSprop holds a running mean for."""
+    parts = [part for name, part in checkpoint["optimizers"].items() if name not in ("shared_decoders", "pixel_errors")]
+    return sum(state.get("exp_avg", state.get("square")).numel() for part in parts for state in part["state"].values())
 
 
 def _table(title: str, rows: dict[str, list[dict[str, float]]]) -> Table:

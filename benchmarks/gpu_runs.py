@@ -51,6 +51,10 @@ def variants(setting: Setting) -> Iterator[Row]:
 
     with mock.patch("radnerf_ns.pipeline.free_bytes", return_value=0):
         yield trained("pixels kept on the host", {})
+    yield trained(
+        "eight decoders with their own levels", {"pipeline.model.num_decoders": 8, "pipeline.model.own_levels": 2}
+    )
+    yield trained("the published form", {"pipeline.model.form": "published"})
     yield trained("routing by point", {"pipeline.model.routing": "point"})
     yield trained("camera optimiser", {"pipeline.model.camera_optimizer.mode": "SO3xR3"})
     yield trained("torch back end", {_BACKEND: "torch"})

@@ -50,7 +50,7 @@ def _milliseconds(scale: Scale, capture: Path, backend: BackendName) -> dict[str
     poses = pipeline.datamanager.eval_dataset.cameras.camera_to_worlds[:8]
     cameras = Cameras(poses, float(side), float(side), side / 2, side / 2)
     seconds = {
-        f"K = 2 step of {scale.rays * scale.samples:,} samples": seconds_each(
+        f"sparse K = 2 step of {scale.rays * scale.samples:,} samples": seconds_each(
             lambda step: pipeline.train_step(step, 0), timed
         ),
         f"{side}x{side} picture": frame_seconds(pipeline.model, cameras, fused_only=True),

@@ -46,7 +46,7 @@ class LossWeights:
     distortion: float = 3e-3
     """Gathers each ray's weight at one depth, which clears floaters. It rises from 0 to this over the run, because
     at the start it would lock in whatever depth came first."""
-    clearing: float = 1e-3
+    clearing: float = 3e-3
     """With a blank background, lowers the opacity of pixels of its colour. Fog of that colour costs nothing else."""
 
 
@@ -104,7 +104,10 @@ class Learner:
             "appearance": (config.appearance_lr, _weights_of(appearance_embedding)),
             "poses": (config.pose_lr, _weights_of(pose_refinement)),
         }
-        groups[field.routing.learning_rate][1].extend(field.routing.parameters())
+        if field.is_sparse and field.routing.learning_rate == "decoders":  # SOAP does not move the experts
+            groups["experts"] = config.decoder_lr, _weights_of(field.routing)
+        else:
+            groups[field.routing.learning_rate][1].extend(field.routing.parameters())
         groups = {name: (rate, weights) for name, (rate, weights) in groups.items() if weights}
         samples = rays * ranks.count() * field.sampler.samples
         adam: dict[str, Any] = {"betas": (0.9, 0.99), "eps": _EPS, "fused": True, "capturable": True}
@@ -159,6 +162,7 @@ class Learner:
     def warm_up(self) -> None:
         """Compiles the kernels of a step, and changes no weight."""
         self._choose_batch(0)
+        self.field.sampler.warm_up()
         gathered = [table.grad for table in self._tables]
         for table in self._tables:
             table.grad = spare = torch.zeros_like(table)
@@ -194,7 +198,8 @@ class Learner:
         losses = _weighted_losses(rendering, rgb, target, self.config.losses, self._progress)
         if self.field.sizes.background == "blank":
             is_blank = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
-            losses["clearing_loss"] = self.config.losses.clearing * (rendering.fused[:, OPACITY] * is_blank).mean()
+            fog = batch.mean_over_pixels(rendering.fused[:, OPACITY] * is_blank)  # it has no error to be drawn by
+            losses["clearing_loss"] = self.config.losses.clearing * fog
         if self.pose_refinement is not None:
             losses["pose_loss"] = self.pose_refinement.penalty()
         for weight in self._small_weights:

@@ -44,8 +44,9 @@ def best_two(scores: Tensor, noise: Tensor | None) -> Assignment:
     if noise is None:
         paired = weight.nonzero()[:, 0]
     else:
-        starts = torch.arange(len(weight) // _PAIRED_EVERY, device=weight.device) * _PAIRED_EVERY
-        paired = starts + weight[: len(starts) * _PAIRED_EVERY].view(-1, _PAIRED_EVERY).argmax(1)
+        group = min(_PAIRED_EVERY, len(weight))
+        starts = torch.arange(len(weight) // group, device=weight.device) * group
+        paired = starts + weight[: len(starts) * group].view(-1, group).argmax(1)
         is_paired = torch.zeros_like(noise, dtype=torch.bool).index_fill_(0, paired, True)
         choices = choices.flip(0).where((noise < weight) & ~is_paired, choices)
         weight = weight * is_paired

@@ -132,7 +132,9 @@ class Field(nn.Module):
         if rays.appearance is not None:
             ray_features = torch.cat([ray_features, rays.appearance], -1)
         edges, count = samples.edges, len(points)
-        if paired is not None:  # a second choice goes as one more ray, since its features may be its own
+        if paired is None:
+            choices = choices[:, :1]
+        else:  # a second choice goes as one more ray, since its features may be its own
             points, edges, ray_features = (
                 torch.cat([x, x.index_select(0, paired)]) for x in (points, edges, ray_features)
             )

@@ -40,11 +40,15 @@ class Sampler(nn.Module, ABC):
 
     @abstractmethod
     def update(self, points: Tensor, density: Tensor) -> None:
-        """Learns from a step's `points` [R, S, 3], and the greatest of the decoders' densities [R, S] there."""
+        """Learns from a step's `points` [R, S, 3], and the densities [R, S] there."""
 
     @abstractmethod
     def refine(self, rays: int) -> bool:
         """Grows to suit so many trained rays. Says whether its tensors were replaced."""
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Compiles the kernels that it will need as it grows."""
 
 
 class GridSampler(Sampler):
@@ -68,18 +72,17 @@ class GridSampler(Sampler):
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def forward(self, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
-        return Samples(
-            *self.backend.sample(
-                origins,
-                directions,
-                limits,
-                jitter,
-                self.grid,
-                samples=self.samples,
-                probes=len(self.grid),
-                floor=self.floor,
-            )
-        )
+        return self._sample(self.grid, origins, directions, limits, jitter)
+
+    def warm_up(self) -> None:
+        side, ones = len(self.grid), self.grid.new_ones
+        while side < self.side:  # Triton compiles for each side
+            side = min(2 * side, self.side)
+            self._sample(self.grid.new_zeros(side, side, side), ones(1, 3), ones(1, 3), ones(1, 2).cumsum(1), ones(1))
+
+    def _sample(self, grid: Tensor, origins: Tensor, directions: Tensor, limits: Tensor, jitter: Tensor) -> Samples:
+        rays = origins, directions, limits, jitter
+        return Samples(*self.backend.sample(*rays, grid, samples=self.samples, probes=len(grid), floor=self.floor))
 
     @torch.no_grad()
     def update(self, points: Tensor, density: Tensor) -> None:

@@ -98,7 +98,7 @@ class Backend(ABC):
         ray_features: Tensor,  # [R, V], the encoded direction and any appearance vector; V is a multiple of 16
         edges: Tensor,  # [R, S + 1]
         cutoffs: Tensor,  # [C, R]
-        choices: Tensor,  # [C, R] int64, which decoders run on each ray
+        choices: Tensor,  # [C, R] int64, which decoders run on each ray; or [C, 1] for all rays
         decoders: Decoders,
         style: Style,
     ) -> tuple[Tensor, Tensor]:

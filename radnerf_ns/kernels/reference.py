@@ -27,13 +27,19 @@ def cells_from_points(points: Tensor, side: int) -> Tensor:
 
 
 def _chosen(layer: Tensor, choices: Tensor) -> Tensor:
-    """[K, inputs, outputs] to [C, R, inputs, outputs]."""
+    """[K, inputs, outputs] to [C, R or 1, inputs, outputs]."""
     return layer.index_select(0, choices.flatten()).unflatten(0, choices.shape)
+
+
+def _mlp(x: Tensor, *layers: Tensor) -> Tensor:
+    for depth, layer in enumerate(layers):  # not by matmul, which would copy a layer for each ray that shares it
+        x = torch.einsum("...si,...io->...so", x.relu() if depth else x, layer)
+    return x
 
 
 def geometry_from_features(features: Tensor, density_in: Tensor, density_out: Tensor) -> Tensor:
     """The density MLPs, from [L, ..., 4] to [..., GEOMETRY]. The layers' first dimensions broadcast."""
-    return (features.movedim(0, -2).flatten(-2) @ density_in).relu() @ density_out
+    return _mlp(features.movedim(0, -2).flatten(-2), density_in, density_out)
 
 
 def rendering_weights(density: Tensor, edges: Tensor, cutoffs: Tensor, *, opaque_end: bool) -> Tensor:
@@ -132,8 +138,7 @@ class TorchBackend(Backend):
 
     def _logits(self, inputs: Tensor, choices: Tensor, decoders: Decoders) -> Tensor:
         """The chosen colour MLPs: [C, R, n, GEOMETRY + V] to [C, R, n, 3]."""
-        first, hidden, last = (_chosen(layer, choices) for layer in decoders[2:])
-        return ((inputs @ first).relu() @ hidden).relu() @ last
+        return _mlp(inputs, *(_chosen(layer, choices) for layer in decoders[2:]))
 
     @torch.no_grad()
     def update_table(

@@ -45,9 +45,12 @@ class TcnnBackend(TorchBackend):
 
 
 def _run_chosen(inputs: Tensor, choices: Tensor, *layers: Tensor) -> Tensor:
-    """From `inputs` [C or 1, R, n, I] to [C, R, n, O]. Its batches cannot follow the choices, so every MLP runs."""
+    """From `inputs` [C or 1, R, n, I] to [C, R, n, O]. Its batches cannot follow each ray's own choice."""
     mlp, params = _mlp_from_weights(*layers)
     width = layers[-1].shape[2]
+    if choices.shape[1] == 1:
+        pairs = zip(inputs.expand(len(choices), -1, -1, -1), params.index_select(0, choices[:, 0]), strict=True)
+        return torch.stack([_run(mlp, x.flatten(0, 1), own, width).unflatten(0, x.shape[:2]) for x, own in pairs])
     outputs = torch.stack([_run(mlp, inputs.flatten(0, 2), own, width) for own in params])
     outputs = outputs.unflatten(1, inputs.shape[:3]).expand(-1, len(choices), -1, -1, -1)
     return outputs.take_along_dim(choices[None, ..., None, None], 0)[0]

@@ -1,5 +1,6 @@
 """Drawing pixels by their error, so that few rays go to sky, plain walls and empty background."""
 
+import math
 from typing import Any
 
 import torch
@@ -54,6 +55,7 @@ class PixelErrors(nn.Module):
         is_seen = errors >= 0
         typical = errors.clamp(min=0).sum() / is_seen.sum().clamp(min=1) + _LEAST_ERROR
         chances = errors.where(is_seen, typical) + _FLOOR * typical
+        chances /= chances.mean()
         above, count = chances.cumsum(0), len(tiles) // CANDIDATES
         quantiles = (torch.arange(count, device=tiles.device)[part] + jitter) * (above[-1] / count)
         picks = torch.searchsorted(above, quantiles).clamp_(max=len(tiles) - 1)
@@ -62,5 +64,6 @@ class PixelErrors(nn.Module):
 
     def update(self, tiles: Tensor, squared_errors: Tensor) -> None:
         """Learns from a step's pixels [R]. A pixel's gradient goes with its error, and not with the square."""
-        errors, known = squared_errors.nan_to_num(0, 1).sqrt(), self.errors.take(tiles)
-        self.errors.scatter_(0, tiles, known.lerp(errors, _LEARNING_RATE).where(known >= 0, errors))
+        errors, known = squared_errors.sqrt(), self.errors.take(tiles)
+        learned = known.lerp(errors, _LEARNING_RATE).where(known >= 0, errors)
+        self.errors.scatter_(0, tiles, learned.where(errors < math.inf, known))

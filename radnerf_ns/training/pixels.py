@@ -21,11 +21,11 @@ class PixelBatch:
     rgba: Tensor
     tiles: Tensor | None = None
     chances: Tensor | None = None
-    """[R] each, where pixels are drawn by the errors of their tiles."""
+    """[R] each, where pixels are drawn by the errors of their tiles. An even draw would have chances of 1."""
 
     def mean_over_pixels(self, values: Tensor) -> Tensor:
         """An estimate of the mean over all photographs, from `values` [R]."""
-        return values.mean() if self.chances is None else (values / self.chances).sum() / (1 / self.chances).sum()
+        return values.mean() if self.chances is None else (values / self.chances).mean()
 
 
 class PixelPool(nn.Module):

@@ -68,6 +68,8 @@ def choose_sizes(
         "background": survey.background,
     }
     resumed = resumed_sizes(request)
+    if resumed and given.get("form", resumed["form"]) != resumed["form"]:
+        raise InputError(f"This run has the {resumed['form']} form. Leave out --pipeline.model.form, or train anew.")
     chosen |= resumed | given | {"appearance": given["appearance"] and resumed.get("appearance", True)}
     can_own = chosen["form"] == "sparse" and chosen["num_decoders"] > 1 and routing in ("ray", "image")
     chosen.setdefault("own_levels", _OWN_LEVELS if is_path and can_own else 0)

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 _MOMENTUM, _SQUARE_DECAY, _GRAM_DECAY = 0.9, 0.99, 0.95
 _EPS = 1e-15
+_FIRST_RENEWAL = 4
+"""Fewer gradients leave most of a basis to rounding errors."""
 _RIDGE = 1e-8
 """Keeps the eigenvectors of a matrix of zeros defined."""
 
@@ -64,7 +66,7 @@ class SharedSoap(torch.optim.Optimizer):
     @torch.no_grad()
     def prepare(self, step: int) -> None:
         """Renews the bases before some steps, ever more seldom. It waits for the device, so no graph can hold it."""
-        if step > 0 and step % (1 << step.bit_length() // 2) == 0:
+        if step >= _FIRST_RENEWAL and step % (1 << step.bit_length() // 2) == 0:
             state = self.state[self._layers[0]]
             grams = state["grams"].cpu()  # where small eigenproblems are solved much faster
             grams = grams / (grams.amax((2, 3), keepdim=True) + _EPS**2) + _RIDGE * torch.eye(self._side)

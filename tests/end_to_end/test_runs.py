@@ -93,7 +93,9 @@ def test_setting_up_leaves_the_given_config_as_it_was(capture, tmp_path, method)
 def test_a_run_resumes_with_another_sampler_resolution(make_trainer, capture, trained, side, loaded):
     resumed = make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.sampler_resolution": side})
     before, after = (trainer.pipeline.model.field.sampler.grid for trainer in (trained, resumed))
-    assert (len(before), len(after)) == (128, loaded) and after.mean() == pytest.approx(before.mean(), rel=1e-3)
+    assert (len(before), len(after)) == (128, loaded) and after.mean().item() == pytest.approx(
+        before.mean().item(), rel=1e-3
+    )
 
 
 def test_a_trained_run_is_not_overwritten(make_trainer, capture, trained):

@@ -82,10 +82,11 @@ def test_triton_agrees_in_the_interpreter(emulated):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("architecture", "width", "kilobytes"), [("75", "32", 64), ("80", "64", 99), ("90", "32", 64)])
-def test_triton_compiles(architecture, width, kilobytes):
+@pytest.mark.parametrize("form", ["sparse", "published"])
+def test_triton_compiles(architecture, width, kilobytes, form):
     """Turing has 64 KB of shared memory, and the smaller cards after it 99."""
     pytest.importorskip("triton")
-    lines = python("-m", "tests.support.compile_triton", architecture, width).stdout.splitlines()
+    lines = python("-m", "tests.support.compile_triton", architecture, width, form).stdout.splitlines()
     shared_bytes = dict(map(str.split, lines))
     sources = "".join(path.read_text() for path in (ROOT / "radnerf_ns/kernels/cuda").glob("*.py"))
     assert len(shared_bytes) == 9 and all(f"def {name}(" in sources for name in shared_bytes)

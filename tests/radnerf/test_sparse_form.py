@@ -152,3 +152,8 @@ def test_each_form_learns_and_opens_again(make_trainer, capture, options):
 def test_own_levels_need_decoders_to_own_them(make_trainer, capture):
     with pytest.raises(InputError, match="own-levels needs"):
         make_trainer(capture, 1, {"pipeline.model.own_levels": 2, "pipeline.model.form": "published"})
+
+
+def test_a_run_is_not_resumed_in_another_form(make_trainer, capture, trained):
+    with pytest.raises(InputError, match="has the sparse form"):
+        make_trainer(capture, 700, {"load_dir": trained.base_dir, "pipeline.model.form": "published"})

@@ -69,7 +69,7 @@ def _render(backend: Backend, case: Case, device: str) -> dict[str, Tensor]:
     features, ray_features, *weights = (x.to(device).requires_grad_() for x in inputs)
     edges = (torch.rand(case.rays, case.samples + 1) * 4 - 2).sort().values.to(device)
     cutoffs = torch.where(torch.rand(case.choices, case.rays) < 0.1, 1, case.cutoff).to(device)
-    choices = torch.randint(case.decoders, cutoffs.shape).to(device)
+    choices = torch.randint(case.decoders, (case.choices, case.rays if case.deferred else 1)).to(device)
     decoders, style = Decoders(*weights), Style(case.opaque_end, case.deferred)
     rendered, density = backend.render(features, ray_features, edges, cutoffs, choices, decoders, style)
     rendered.backward(torch.randn(rendered.shape).to(device) * 1e-5)  # as small as a mean's, to show any underflow
@@ -111,7 +111,7 @@ def relative_errors(backend: Backend, kernel: str, case: Case, device: str) -> d
 
 CASES = {
     "odd sizes": Case(),
-    "colour for each sample": Case(deferred=False),
+    "as published": Case(deferred=False),
     "many rays, appearance": Case(rays=150, samples=5, decoders=5, choices=1, ray_features=32),
     "wide, opaque end": Case(rays=5, samples=64, decoders=1, choices=1, width=64, opaque_end=True),
     "widest": Case(rays=9, samples=7, decoders=1, choices=1, width=128, opaque_end=True, deferred=False),

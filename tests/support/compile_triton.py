@@ -29,6 +29,6 @@ def compile_kernels(architecture, case):
 
 if __name__ == "__main__":
     for name, kernel in compile_kernels(
-        int(sys.argv[1]), Case(samples=64, ray_features=32, width=int(sys.argv[2]))
+        int(sys.argv[1]), Case(samples=64, ray_features=32, width=int(sys.argv[2]), deferred=sys.argv[3] == "sparse")
     ).items():
         print(name, kernel.metadata.shared)

@@ -1,6 +1,7 @@
 """Triton's rendering against the reference without its rounding to half precision, which could hide a small term."""
 
 import triton
+import triton.language as tl
 
 from radnerf_ns.kernels import cuda
 from radnerf_ns.kernels.cuda import rendering
@@ -9,7 +10,7 @@ from tests.support.agreement import CASES, relative_errors
 
 @triton.jit
 def _unrounded(x):
-    return x
+    return x.to(tl.float32)
 
 
 if __name__ == "__main__":
