@@ -99,14 +99,14 @@ def is_foreground(distances: np.ndarray) -> np.ndarray:
     return distances <= _SKYLINE * np.quantile(distances, 0.02) if len(distances) else np.zeros(0, bool)
 
 
-def has_skyline(distances: np.ndarray) -> bool:
+def _has_skyline(distances: np.ndarray) -> bool:
     return len(distances) > 0 and is_foreground(distances).mean() < _MOSTLY_FOREGROUND
 
 
 def may_miss_foreground(distances: np.ndarray, origins: np.ndarray) -> bool:
     """Whether a skyline has chosen the partners, or may be all that was matched: the cameras moved so little for it."""
     span = float(np.ptp(origins, axis=0).max())
-    return has_skyline(distances) or bool(len(distances) and np.quantile(distances, 0.02) > _SKYLINE / 2 * span)
+    return _has_skyline(distances) or bool(len(distances) and np.quantile(distances, 0.02) > _SKYLINE / 2 * span)
 
 
 def _size(image: np.ndarray) -> np.ndarray:
