@@ -6,8 +6,10 @@ import pkgutil
 import signal
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import groupby
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -19,16 +21,32 @@ Part = tuple[str, Sequence[object]]
 """A function that yields rows, as `module:name`, and its arguments. Only its own process imports it."""
 
 
-def run_checklist(parts: Iterable[tuple[str, Part]], output: Path, *, limit_seconds: float, subject: str) -> bool:
-    """Prints each row as it comes and appends it to `output`, and last a verdict. Returns it: no check is a failure."""
+def run_checklist(
+    parts: Iterable[tuple[str, Part]],
+    output: Path,
+    *,
+    limit_seconds: float,
+    subject: str,
+    jobs: int = 1,
+    is_timed: Callable[[str], bool] = lambda name: False,
+) -> bool:
+    """Prints each row as it comes and appends it to `output`, and last a verdict. Returns it: no check is a failure.
+
+    `jobs` parts run at once, but one that is timed has the machine to itself.
+    """
     output.parent.mkdir(parents=True, exist_ok=True)
     rows: list[tuple[str, Row]] = []
-    for name, part in parts:
+
+    def run(name: str, part: Part) -> None:
         start = time.monotonic()
         for row in _rows_of(part, limit_seconds):
             _record(output, name, row)
             rows.append((name, row))
         _record(output, name, ("took", f"{time.monotonic() - start:.0f} s", None))
+
+    for are_timed, group in groupby(parts, lambda named: is_timed(named[0])):
+        with ThreadPoolExecutor(1 if are_timed else jobs) as pool:
+            list(pool.map(run, *zip(*group, strict=True)))
     checks = [passed for _, (*_, passed) in rows if passed is not None]
     remarks = {
         "failed in": [name for name, (*_, passed) in rows if passed is False],
@@ -44,7 +62,7 @@ def run_checklist(parts: Iterable[tuple[str, Part]], output: Path, *, limit_seco
 def _record(output: Path, part: str, row: Row) -> None:
     what, result, passed = row
     status = {True: "pass", False: "FAIL", None: ""}[passed]
-    print(f"{status:4}  {part:20} {what}: {result}", flush=True)
+    print(f"{status:4}  {part:20} {what}: {result}\n", end="", flush=True)  # in one write, as threads share the output
     with output.open("a") as file:
         print(status, part, what, result, sep="\t", file=file)
 

@@ -20,6 +20,7 @@ def checklist(
     gnt_baseline: str | None = None,
     output: Path = Path("outputs/gpu-checklist.tsv"),
     limit_seconds: float = 240,
+    jobs: int = 1,
 ) -> None:
     """Runs the checklist, and ends with a verdict. The exit status is 1 if a check failed.
 
@@ -31,6 +32,7 @@ def checklist(
         gnt_baseline: A command that times the authors' GNT, as `benchmarks.gnt_speed` takes it.
         output: Each row is appended to this file as it comes.
         limit_seconds: A part that takes longer is stopped, and fails.
+        jobs: Checks that run at once. They mostly compile, on one core each. Timed parts always run alone.
     """
     os.environ.setdefault("HF_HUB_OFFLINE", "1")  # no check needs LPIPS, so none waits for its download
     with TemporaryDirectory() as scratch:
@@ -40,13 +42,20 @@ def checklist(
             sys.exit(f"No part is called {', '.join(unknown)}. There are: {', '.join(known)}")
         chosen = [(name, part) for name, part in known.items() if any(fnmatch(name, pattern) for pattern in parts)]
         subject = f"{len(chosen)} of {len(known)} parts, {'rehearsed on the CPU' if rehearse else 'for a card'}"
-        sys.exit(0 if run_checklist(chosen, output, limit_seconds=limit_seconds, subject=subject) else 1)
+        has_passed = run_checklist(
+            chosen, output, limit_seconds=limit_seconds, subject=subject, jobs=jobs, is_timed=_is_timed
+        )
+        sys.exit(0 if has_passed else 1)
+
+
+def _is_timed(part: str) -> bool:
+    return any(word in part for word in ("speed", "baseline", "quality"))
 
 
 def all_parts(
     setting: Setting, captures: tuple[Path, ...], seconds: float, gnt_baseline: str | None
 ) -> dict[str, Part]:
-    """In the order in which they run: the default back ends' checks, the speeds, and then the other back ends'."""
+    """In the order in which they run: the default back ends' checks, the other's, and then the speeds."""
 
     def part(function: str, *arguments: object) -> Part:
         return f"benchmarks.{function}", (setting, *arguments)
@@ -62,11 +71,11 @@ def all_parts(
         "gnt-run": part("gpu_runs:life_of_a_run", "nerf-pretrain-small"),
         "variants": part("gpu_runs:variants"),
         **{f"gnt-gradient-{name}": part("gnt_gpu:gradient", name) for name in ("small", "standard")},
+        "tcnn-kernels": part("gpu_kernels:against_reference", "tcnn"),
         "speed": part("gpu_speed:speed", scored[0]),
         **{f"gnt-speed-{name}": part("gnt_gpu:speed", name) for name in ("small", "standard", "published", "big")},
         "gnt-baseline": part("gnt_gpu:beside_baseline", gnt_baseline),
         **{f"quality-{n}": part("gpu_runs:quality", capture, seconds) for n, capture in enumerate(scored, 1)},
-        "tcnn-kernels": part("gpu_kernels:against_reference", "tcnn"),
     }
 
 
