@@ -24,7 +24,8 @@ def synth(
         views: Photographs of each scene.
         width: Image width in pixels.
         height: Image height in pixels.
-        kind: objects, forward, rooms or sides. By default the scenes take the first three in turn.
+        kind: objects, forward, rooms, sides, studio, skyline or thicket. By default the scenes take the first three in
+            turn. wide is the mix for pretraining: all but sides, with wider baselines and camera imperfections.
     """
     from radnerf_ns.commands.synth import synth
 

@@ -11,8 +11,11 @@ from radnerf_ns.common.synth.scene import World, direction, look_at, polar
 from radnerf_ns.common.synth.walk import probe
 
 
-def build(rng: Generator, views: int) -> World:
-    """The cameras look along +x. They are drawn last, so that their number leaves the scene as it is."""
+def build(rng: Generator, views: int, baseline: float = 1) -> World:
+    """The cameras look along +x. They are drawn last, so that their number leaves the scene as it is.
+
+    `baseline` multiplies their spacing.
+    """
     near, field_of_view = log_uniform(rng, 0.5, 2.2), np.radians(rng.uniform(42, 72))
     eye = np.array([0, 0, rng.uniform(0.8, 1.3) + 0.2 * near])
     pitch = rng.uniform(0, 0.35) + rng.uniform(0, 0.25) / near  # close-ups look further down
@@ -47,7 +50,8 @@ def build(rng: Generator, views: int) -> World:
     nearest, typical = np.percentile(depths, [1, 50])
     # A spiral whose turns are as far apart as its steps, drawn tighter if it would come close to anything.
     radii = np.sqrt(np.arange(views) / np.pi)
-    spacing = min(rng.uniform(0.025, 0.075) * nearest, 0.6 * min(plan.margin, eye[2], 2) / max(radii[-1], 1))
+    spacing = baseline * rng.uniform(0.025, 0.075) * nearest
+    spacing = min(spacing, 0.6 * min(plan.margin, eye[2], 2) / max(radii[-1], 1))
     target = eye + ahead * typical * log_uniform(rng, 1, 8)
     right, up = look_at(eye, target)[:3, :2].T
     cameras = []

@@ -1,6 +1,7 @@
 """Random materials. A draw does not know what it will cover, so colour and texture say nothing about class."""
 
 from colorsys import hsv_to_rgb
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -49,3 +50,22 @@ class Palette:
         hue = self.hues[rng.integers(len(self.hues))] + rng.normal(0, 0.05)
         value = darkest + (0.92 - darkest) * rng.random() ** 0.7
         return np.power(hsv_to_rgb(hue % 1, saturation * rng.random(), value), 2.2)
+
+
+def varied_palette(rng: Generator, period: float) -> Palette:
+    """A palette from a wider range: from nearly all plain to none, with patterns from fine to broad."""
+    return Palette(rng, period * log_uniform(rng, 0.4, 2.5), plain=log_uniform(rng, 0.08, 0.7))
+
+
+class Foliage(Palette):
+    """Shades of one hue, mostly a green, so that one leaf looks much like the next. A few materials stand out."""
+
+    def __init__(self, rng: Generator, period: float) -> None:
+        super().__init__(rng, period, plain=0.3)
+        self.hue = rng.uniform(0.17, 0.38) if rng.random() < 0.75 else rng.random()
+
+    def __call__(self) -> Material:
+        rng = self.rng
+        hue = rng.normal(self.hue, 0.03) if rng.random() < 0.85 else rng.random()
+        colour = np.power(hsv_to_rgb(hue % 1, rng.uniform(0.35, 0.9), rng.uniform(0.3, 0.85)), 2.2)
+        return replace(super().__call__(), colours=(colour, colour * rng.uniform(0.4, 1)))

@@ -12,19 +12,21 @@ from radnerf_ns.common.synth.scene import World, bounds, direction, look_at, pol
 GARDEN_SHARE = 0.15
 
 
-def build(rng: Generator, views: int) -> World:
-    """The cameras are drawn last, so that their number leaves the scene as it is."""
+def build(rng: Generator, views: int, baseline: float = 1) -> World:
+    """The cameras are drawn last, so that their number leaves the scene as it is. `baseline` stretches the orbit."""
     # A generator of its own, so that the choice does not shift the draws that follow.
     if rng.spawn(1)[0].random() > 1 - GARDEN_SHARE:
         return garden.build(rng, views)
     on_wall, indoors = rng.random() < 0.35, rng.random() < 0.5
     radius, field_of_view = log_uniform(rng, 1, 3.5), np.radians(rng.uniform(40, 75))
-    arc = rng.uniform(0.8, 2.2) if on_wall else min(rng.uniform(1.2, 8), 2 * np.pi)
+    arc = min(baseline * rng.uniform(0.8, 2.2), 2.6) if on_wall else min(baseline * rng.uniform(1.2, 8), 2 * np.pi)
     target = np.array([0, 0, rng.uniform(1, 1.5) if on_wall else rng.uniform(0.5, 0.8)])
     rise, wave, waves = rng.uniform(0, 0.3 if on_wall else 0.7), rng.uniform(0.03, 0.15), rng.integers(1, 4)
 
     def orbit(share: float) -> np.ndarray:
-        elevation = rise + wave * (0.5 + np.sin(2 * np.pi * waves * share))
+        swing = np.sin(2 * np.pi * waves * share)
+        elevation = rise + wave * (0.5 + swing)
+        elevation += (baseline - 1) * wave * (1 + swing)  # upwards, away from the floor
         return target + radius * direction(arc * (share - 0.5), elevation)
 
     path = np.array([orbit(share) for share in np.linspace(0, 1, 100)])

@@ -49,6 +49,35 @@ def bush(rng: Generator, paint: Palette, height: float) -> Iterator[np.ndarray]:
             yield _leaves(spine[-1], petals, face, 0.5, petal)
 
 
+def tree(rng: Generator, paint: Palette, height: float) -> Iterator[np.ndarray]:
+    """Branches that fork down to twigs, bare or in leaf."""
+    bark, forks, splay = paint(), rng.integers(2, 4), rng.uniform(0.3, 0.7)
+    starts, ends = np.zeros((1, 3)), 0.3 * height * unit(rng.normal(UP, 0.1, (1, 3)))
+    radius = height * rng.uniform(0.008, 0.02)
+    yield rods(starts, ends, radius, bark, Label.PLANT)
+    for level in range(1, 7 if forks == 2 else 5):
+        headings = unit(ends - starts).repeat(forks, 0)
+        lengths = 0.3 * height * 0.76**level * rng.uniform(0.6, 1.3, (len(headings), 1))
+        starts = ends.repeat(forks, 0)
+        ends = starts + lengths * unit(rng.normal(headings + 0.15 * UP, splay))
+        yield rods(starts, ends, radius * 0.7**level, bark, Label.PLANT)
+    leaf, slender = height * log_uniform(rng, 0.04, 0.11), rng.uniform(0.15, 0.8)
+    for _ in range(rng.integers(4)):
+        joints = starts + rng.uniform(0.2, 1, (len(ends), 1)) * (ends - starts)
+        blades = leaf * unit(rng.normal(size=ends.shape))
+        yield _leaves(joints, blades, rng.normal(0.7 * UP, 1, ends.shape), slender, paint())
+
+
+def grass(rng: Generator, paint: Palette, height: float) -> Iterator[np.ndarray]:
+    """A tuft of long blades, each of which bends over near its tip."""
+    count, slender, green = rng.integers(20, 50), log_uniform(rng, 0.015, 0.09), paint()
+    roots = height * rng.normal(0, 0.08, (count, 3)) * (1, 1, 0)
+    stalks = height * rng.uniform(0.4, 0.8, (count, 1)) * unit(rng.normal(UP, rng.uniform(0.1, 0.4), (count, 3)))
+    faces = rng.normal(size=(count, 3))
+    yield _leaves(roots, stalks, faces, slender, green)
+    yield _leaves(roots + 0.8 * stalks, stalks * (1.1, 1.1, 0.4), faces, slender, green)
+
+
 def plant(rng: Generator, paint: Palette, height: float | None = None) -> Iterator[np.ndarray]:
     return (fern if rng.random() < 0.35 else bush)(rng, paint, height or rng.uniform(0.6, 1.5))
 

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from radnerf_ns.common.synth.geometry import MISS, cast, openness
+from radnerf_ns.common.synth.imperfections import GAMMA
 from radnerf_ns.common.synth.labels import IGNORE_LABEL
-from radnerf_ns.common.synth.scene import Light, Vector, World
+from radnerf_ns.common.synth.scene import Backdrop, Light, Vector, World
 from radnerf_ns.common.synth.texture import albedo, cloud_cover
 
 SUBPIXELS = np.array([[1, 3, 5, 7], [5, 1, 7, 3]], np.float32) / 8  # x and y of a rotated grid
@@ -24,7 +25,10 @@ CLOUD = np.array([[1.3], [1.28], [1.25]], np.float32)
 
 
 def render(scene: World, view: int, width: int, height: int, focal: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A pinhole camera's uint8 image [H,W,3], and at its pixel centres z-depth [H,W] (inf for the sky) and labels."""
+    """A pinhole camera's uint8 image [H,W,3], and at its pixel centres z-depth [H,W] (inf for the sky) and labels.
+
+    Before a transparent backdrop the image has a fourth channel, of straight alpha.
+    """
     areas = np.sort(scene.solids["half_size"])[:, 1:].prod(1)
     largest = scene.solids[np.sort(np.argsort(-areas, kind="stable")[:LARGEST])]
     c2w = scene.c2w[view].astype(np.float32)
@@ -34,7 +38,19 @@ def render(scene: World, view: int, width: int, height: int, focal: float) -> tu
         directions = np.einsum("ij,jn->in", c2w[:3, :3], _unit(local))
         return c2w[:3, 3:].repeat(xy.shape[1], 1), directions
 
-    image, depth = np.empty((height * width, 3), np.uint8), np.empty(height * width, np.float32)
+    def shade(origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return _radiance(scene.solids, largest, scene.light, origins, directions, spread=0.7 / focal, bounces=1)
+
+    def pixels(origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        if scene.backdrop is None:
+            return _develop(_per_pixel(shade(origins, directions)))
+        is_hit = cast(scene.solids, origins, directions, None)[1] >= 0
+        light = np.zeros_like(directions)
+        light[:, is_hit] = shade(origins.compress(is_hit, 1), directions.compress(is_hit, 1))
+        return _over(scene.backdrop, _per_pixel(light), _per_pixel(is_hit[None]))
+
+    channels = 4 if scene.backdrop and scene.backdrop.colour is None else 3
+    image, depth = np.empty((height * width, channels), np.uint8), np.empty(height * width, np.float32)
     labels, order = np.empty(height * width, np.uint8), _z_order(width, height)
     for start in range(0, len(depth), PIXELS_AT_ONCE):
         chunk = order[start : start + PIXELS_AT_ONCE]
@@ -44,9 +60,21 @@ def render(scene: World, view: int, width: int, height: int, focal: float) -> tu
         depth[chunk] = distances * _dot(directions, -c2w[:3, 2:3])
         labels[chunk] = np.where(indices < 0, IGNORE_LABEL, scene.solids["label"][indices])
         samples = corners.repeat(SAMPLES, 1) + np.tile(SUBPIXELS, len(chunk))
-        light = _radiance(scene.solids, largest, scene.light, *rays(samples), spread=0.7 / focal, bounces=1)
-        image[chunk] = _develop(np.mean([light[:, k::SAMPLES] for k in range(SAMPLES)], 0)).T
-    return image.reshape(height, width, 3), depth.reshape(height, width), labels.reshape(height, width)
+        image[chunk] = pixels(*rays(samples)).T
+    return image.reshape(height, width, channels), depth.reshape(height, width), labels.reshape(height, width)
+
+
+def _per_pixel(samples: np.ndarray) -> np.ndarray:
+    """The mean [C,N] of each pixel's samples [C,N*SAMPLES]."""
+    return np.mean([samples[:, k::SAMPLES] for k in range(SAMPLES)], 0)
+
+
+def _over(backdrop: Backdrop, premultiplied: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """8-bit pixels [3 or 4,N]. They are composited after developing, as readers do with an RGBA image."""
+    colour = _develop(premultiplied / alpha.clip(1 / SAMPLES))  # an empty pixel stays black
+    if backdrop.colour is None:
+        return np.concatenate([colour, (255 * alpha).round()])
+    return _lerp(255 * _column(backdrop.colour) ** (1 / GAMMA), colour, alpha).round()
 
 
 @lru_cache(maxsize=1)
@@ -130,7 +158,7 @@ def _sky(directions: np.ndarray) -> np.ndarray:
 
 def _develop(light: np.ndarray) -> np.ndarray:
     """8-bit values, with a shoulder so that highlights do not clip harshly."""
-    return (255 * np.tanh(1.1 * light.clip(0)) ** (1 / 2.2)).round()
+    return (255 * np.tanh(1.1 * light.clip(0)) ** (1 / GAMMA)).round()
 
 
 def _column(vector: Vector) -> np.ndarray:

@@ -14,8 +14,11 @@ STEPS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])  # to the cell beyond each 
 Doors = list[dict[int, tuple[float, float]]]
 
 
-def build(rng: Generator, views: int) -> World:
-    """The walk goes out to the last room and back, over and over: more views make it longer."""
+def build(rng: Generator, views: int, baseline: float = 1) -> World:
+    """The walk goes out to the last room and back, over and over: more views make it longer.
+
+    Neighbours overlap as if they were `baseline` ordinary steps apart.
+    """
     rooms, sides = _plan(rng)
     doors: Doors = [{} for _ in rooms]
     doorways = []
@@ -39,7 +42,8 @@ def build(rng: Generator, views: int) -> World:
         _furnish(rng, plan, room)
     light = lamplight(rng, [(*_near_middle(rng, room), room[1, 2] - rng.uniform(0.3, 0.5)) for room in rooms])
     solids, field_of_view = plan.solids(), np.radians(rng.uniform(58, 88))
-    return World(solids, light, photograph(solids, camera, field_of_view, rng.uniform(0.73, 0.8), views), field_of_view)
+    cameras = photograph(solids, camera, field_of_view, rng.uniform(0.73, 0.8), views, baseline)
+    return World(solids, light, cameras, field_of_view)
 
 
 def _plan(rng: Generator) -> tuple[np.ndarray, list[int]]:

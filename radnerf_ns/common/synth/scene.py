@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radnerf_ns.common.synth.imperfections import Imperfections
 from radnerf_ns.common.synth.labels import Label
 from radnerf_ns.common.synth.texture import Pattern
 
@@ -74,6 +75,14 @@ class Light:
 
 
 @dataclass(frozen=True)
+class Backdrop:
+    """What a camera sees in place of the sky, which still lights the scene and shows in reflections."""
+
+    colour: Vector | None
+    """A flat colour; None for transparency."""
+
+
+@dataclass(frozen=True)
 class World:
     """Solids, their light, and the cameras that photograph them."""
 
@@ -85,6 +94,9 @@ class World:
     """OpenGL camera-to-world matrices [V,4,4]."""
     field_of_view: float
     """Radians across the image's longer side."""
+    backdrop: Backdrop | None = None
+    imperfections: Imperfections | None = None
+    """Not for a transparent backdrop."""
 
 
 def solid(
@@ -135,6 +147,14 @@ def moved(solids: np.ndarray, to: Vector, yaw: float = 0) -> np.ndarray:
     """A copy that is turned about the z axis and then shifted."""
     solids, turn = solids.copy(), turned(yaw)
     solids["centre"], solids["axes"] = solids["centre"] @ turn + to, solids["axes"] @ turn
+    return solids
+
+
+def scaled(solids: np.ndarray, factor: float) -> np.ndarray:
+    """A copy that is scaled about the origin, with its textures."""
+    solids = solids.copy()
+    for length in "centre", "half_size", "bound", "period":
+        solids[length] *= factor
     return solids
 
 

@@ -42,12 +42,21 @@ def hand_held(rng: Generator, path: np.ndarray, freedom: np.ndarray) -> Callable
 
 
 def photograph(
-    solids: np.ndarray, camera: Callable[[float], np.ndarray], field_of_view: float, overlap: float, views: int
+    solids: np.ndarray,
+    camera: Callable[[float], np.ndarray],
+    field_of_view: float,
+    overlap: float,
+    views: int,
+    baseline: float,
 ) -> np.ndarray:
-    """Cameras [V,4,4] from the path's start, each as far on as leaves `overlap` of both views in sight of the other."""
+    """Cameras [V,4,4] from the path's start, each as far on as leaves `overlap` of both views in sight of the other.
+
+    A `baseline` of n takes n such steps at once.
+    """
+    overlap **= baseline
     index, cameras = 0.0, [camera(0)]
     while len(cameras) < views:
-        last, step = cameras[-1], 0.45 / PACE
+        last, step = cameras[-1], baseline * 0.45 / PACE
         points = probe(solids, last, field_of_view)
         for _ in range(20):
             c2w = camera(index + step)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.synth import forward, objects, rooms, sides
+from radnerf_ns.common.synth import forward, objects, rooms, sides, skyline, studio, thicket, wide
 from radnerf_ns.common.synth.labels import CLASSES, IGNORE_LABEL
 from radnerf_ns.common.synth.render import render
 from radnerf_ns.common.synth.scene import World
@@ -21,6 +21,9 @@ KINDS: dict[str, Callable[[np.random.Generator, int], World]] = {
     "forward": forward.build,
     "rooms": rooms.build,
     "sides": sides.build,
+    "studio": studio.build,
+    "skyline": skyline.build,
+    "thicket": thicket.build,
 }
 """Each makes a scene with the given number of views."""
 MIXED_KINDS = ("objects", "forward", "rooms")
@@ -51,19 +54,18 @@ def write_scene(
 ) -> Path:
     """Write scene `index` of the set `seed` into `folder`, which must be new or empty, and return the folder.
 
-    Without a `kind`, the index picks one.
+    Without a `kind`, or with "wide", the index picks one.
     """
     _require_at_least(0, seed=seed, index=index)
     _require_at_least(1, views=views, width=width, height=height)
     _require_vacant(folder)
-    if kind is not None and kind not in KINDS:
-        raise InputError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    build = KINDS[kind or MIXED_KINDS[index % len(MIXED_KINDS)]]
-    scene = build(np.random.default_rng([seed, index]), views)
+    scene = _build_world(kind, seed, index, views)
     focal = float(max(width, height) / 2 / np.tan(scene.field_of_view / 2))
 
     def write_frame(view: int) -> dict[str, object]:
         image, depth, labels = render(scene, view, width, height, focal)
+        if scene.imperfections:
+            image = scene.imperfections.apply(image, view)
         millimetres = np.where(depth < 65.535, (1000 * depth).round(), 0).astype(np.uint16)
         paths = {
             "file_path": f"images/{view:04d}.png",
@@ -90,6 +92,14 @@ def write_scene(
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another folder.") from error
     return folder
+
+
+def _build_world(kind: str | None, seed: int, index: int, views: int) -> World:
+    if kind == "wide":
+        return wide.build(seed, index, views)
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"--kind must be one of {', '.join(KINDS)} or wide, not {kind!r}.")
+    return KINDS[kind or MIXED_KINDS[index % len(MIXED_KINDS)]](np.random.default_rng([seed, index]), views)
 
 
 def _require_at_least(least: int, **values: int) -> None:
