@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,8 +9,9 @@ from PIL import Image
 
 from radnerf_ns import cli
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.synth import write_scene
+from radnerf_ns.common.synth import wide, write_scene
 from radnerf_ns.common.synth.geometry import cast
+from radnerf_ns.common.synth.imperfections import Imperfections
 from radnerf_ns.common.synth.labels import Label
 from radnerf_ns.common.synth.render import render
 from radnerf_ns.common.synth.scene import (
@@ -17,6 +19,7 @@ from radnerf_ns.common.synth.scene import (
     CONE,
     CYLINDER,
     SPHERE,
+    Backdrop,
     Light,
     Material,
     World,
@@ -31,6 +34,7 @@ from radnerf_ns.common.synth.writer import KINDS
 
 GREY = Material(Pattern.MOTTLE, ((0.4, 0.4, 0.4),) * 2, period=1, grain=0)
 TINY = {"views": 2, "width": 32, "height": 24}
+FULL_SIZE_KINDS = "objects", "forward", "rooms", "sides"  # on a floor, with views in the order of a path
 
 
 def contents(folder):
@@ -47,6 +51,12 @@ def build(kind, seed, views=30):
 
 def photograph(scene, view, width=48):
     return render(scene, view, width, width * 3 // 4, float(width / 2 / np.tan(scene.field_of_view / 2)))
+
+
+def clearance(scene):
+    """The least distance from a camera to the box round a solid."""
+    local = np.einsum("sij,vsj->vsi", scene.solids["axes"], scene.c2w[:, None, :3, 3] - scene.solids["centre"])
+    return np.linalg.norm((abs(local) - scene.solids["half_size"]).clip(0), axis=-1).min()
 
 
 def reproject(folder, first, second):
@@ -138,7 +148,7 @@ def test_a_ball_shades_the_floor_away_from_the_light_and_depth_is_z(light):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("index", "kind"), list(enumerate(KINDS)))
+@pytest.mark.parametrize(("index", "kind"), list(enumerate(FULL_SIZE_KINDS)))
 def test_depth_colour_and_labels_agree_between_views(tmp_path, index, kind):
     views = {"objects": 24, "sides": 48}.get(kind, 4)
     write_scene(tmp_path, index=index, views=views, width=160, height=120, kind=kind)
@@ -176,12 +186,11 @@ def test_a_walk_overlaps_from_view_to_view_and_walls_hide_later_views(tmp_path, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FULL_SIZE_KINDS)
 def test_cameras_keep_clear_of_solids_and_pictures_are_well_exposed(kind):
     for seed in range(6):
         scene = build(kind, seed, views=150 if seed == 0 else 30)
-        local = np.einsum("sij,vsj->vsi", scene.solids["axes"], scene.c2w[:, None, :3, 3] - scene.solids["centre"])
-        assert np.linalg.norm((abs(local) - scene.solids["half_size"]).clip(0), axis=-1).min() > 0.15
+        assert clearance(scene) > 0.15
         assert 50 < np.mean([photograph(scene, view, 24)[0] for view in (0, 14, 29)]) < 210
 
 
@@ -212,6 +221,70 @@ def test_each_test_view_of_a_side_is_covered_by_the_next_view(tmp_path):
         assert (abs(warped[1] - expected) < 0.1 * expected)[depth > 0].mean() > 0.7
 
 
+@pytest.mark.parametrize("index", range(12))
+def test_the_wide_mix_keeps_cameras_clear_and_shows_them_something(index):
+    scene = wide.build(0, index, views=6)
+    assert clearance(scene) > 0.05
+    assert np.isfinite(photograph(scene, 5, 24)[1]).mean() > 0.03
+
+
+def test_the_wide_mix_repeats_no_scene_of_the_default_mix(tmp_path):
+    default, widened = (contents(write_scene(tmp_path / str(kind), kind=kind, **TINY)) for kind in (None, "wide"))
+    assert default["labels/0000.png"] != widened["labels/0000.png"]
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("objects", 3), ("forward", 0), ("rooms", 0)])
+def test_a_wider_baseline_puts_neighbours_further_apart(kind, seed):
+    scenes = (KINDS[kind](np.random.default_rng(seed), 8, baseline) for baseline in (1, 2))
+    usual, wider = (np.linalg.norm(np.diff(scene.c2w[:, :3, 3], axis=0), axis=-1).mean() for scene in scenes)
+    assert wider > 1.3 * usual
+
+
+def test_a_studio_on_a_colour_is_its_transparent_image_laid_over_that_colour():
+    scene = build("studio", 0, views=1)
+    (rgba, depth, _), (on_red, _, _) = (
+        photograph(replace(scene, backdrop=Backdrop(colour)), 0) for colour in (None, (1, 0, 0))
+    )
+    alpha = rgba[..., 3:] / 255
+    np.testing.assert_allclose(on_red, alpha * rgba[..., :3] + (1 - alpha) * (255, 0, 0), atol=1)
+    assert len(np.unique(alpha)) == 5  # edges are partly covered
+    assert ((alpha[..., 0] > 0.5) == np.isfinite(depth)).mean() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skyline_is_far_behind_near_things_and_fits_the_depth_files(seed):
+    scene = build("skyline", seed, views=4)
+    depths = np.array([photograph(scene, view)[1] for view in range(4)])
+    near, far = np.percentile(depths[np.isfinite(depths)], [5, 100])
+    assert 20 * near < far < 65.5
+
+
+def test_a_thicket_has_more_depth_edges_than_a_forward_scene():
+    def edges(kind):
+        depths = np.array([photograph(build(kind, seed, views=1), 0, 64)[1] for seed in range(4)])
+        return (abs(np.diff(np.log(depths.clip(max=100)))) > 0.1).mean()
+
+    assert edges("thicket") > 1.25 * edges("forward")
+
+
+def test_imperfections_have_their_stated_strength_and_move_nothing():
+    grey = np.full((25, 33, 3), 100, np.uint8)
+
+    def stops(image):
+        return 2.2 * np.log2(image / 100)
+
+    np.testing.assert_array_equal(Imperfections().apply(grey, 0), grey)
+    exposures = [stops(Imperfections(exposure=0.3).apply(grey, view)).mean() for view in range(200)]
+    assert np.std(exposures) == pytest.approx(0.3, rel=0.15)
+    vignetted = stops(Imperfections(vignetting=0.5).apply(grey, 0))
+    assert (vignetted[12, 16, 0], vignetted[0, 0, 0]) == pytest.approx((0, -0.5), abs=0.05)
+    assert Imperfections(noise=3).apply(grey, 0).std() == pytest.approx(3, rel=0.1)
+    grey[12, 16] = 255
+    blurred = Imperfections(blur=1).apply(grey, 0)
+    assert 100 < blurred[12, 17, 0] < blurred[12, 16, 0] < 255
+    np.testing.assert_array_equal(blurred, blurred[::-1, ::-1])
+
+
 @pytest.mark.slow
 def test_colour_does_not_give_the_class_away():
     counts = np.zeros((2, 4**3, len(Label)))
@@ -227,7 +300,7 @@ def test_colour_does_not_give_the_class_away():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "wide"])
 def test_a_scene_follows_its_seed_and_index_alone(tmp_path, kind):
     def written(name, **options):
         return contents(write_scene(tmp_path / name, kind=kind, **TINY | options))

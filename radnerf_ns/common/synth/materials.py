@@ -1,4 +1,4 @@
-"""Random materials. A draw does not know what it will cover, so colour and texture say nothing about class."""
+"""Random materials. A `Palette` does not know what it will cover, so its colours say nothing about class."""
 
 from colorsys import hsv_to_rgb
 from dataclasses import replace

@@ -109,4 +109,4 @@ def _city(rng: Generator, drop: float) -> Iterator[np.ndarray]:
             continue
         height = drop * rng.uniform(0.2, 1) + distance * min(rng.exponential(0.04), 0.25)
         facade = facades[rng.integers(len(facades))]
-        yield solid(BOX, at + (0, 0, height / 2), (*breadth, height / 2), facade, Label.WALL, turned(streets))
+        yield solid(BOX, np.add(at, (0, 0, height / 2)), (*breadth, height / 2), facade, Label.WALL, turned(streets))
