@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,6 +15,7 @@ import joblib
 from gnt_pretrain_ns.corpus.scene import Scene, scene_of
 from radnerf_ns.common.captures.checking.corrected import ReadingOptions, read_checked
 from radnerf_ns.common.captures.files import visible
+from radnerf_ns.common.captures.labels.files import folders_to_search, label_files
 from radnerf_ns.common.captures.layouts import capture_folder
 from radnerf_ns.common.captures.read import NoCaptureError
 from radnerf_ns.common.errors import InputError
@@ -49,15 +50,18 @@ def load_scene(path: Path, options: ReadingOptions, *, check_files: bool = False
     entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
     own_code = source_digest(__name__)  # entries are valid for the code that wrote them
     with suppress(OSError, EOFError, pickle.UnpicklingError), entry.open("rb") as file:
-        code, *files = pickle.load(file)
-        if code == own_code and (not check_files or files[1] == _files_digest(path, files[0])):
+        code, *elsewhere, digest = pickle.load(file)
+        if code == own_code and (not check_files or digest == _files_digest(path, *elsewhere)):
             return pickle.load(file)
     checked = read_checked(path, options)
     scene, capture = scene_of(checked, find_masks=options.find_masks), checked.capture
+    home = capture_folder(path)
+    searched = folders_to_search((view.image for view in capture.views), home)
+    elsewhere = [capture.source, [folder for folder in searched if not folder.is_relative_to(home)]]
     with suppress(OSError):  # a cache that cannot be written only costs time
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as partial_entry:
-            pickle.dump((own_code, capture.source, _files_digest(path, capture.source)), partial_entry)
+            pickle.dump((own_code, *elsewhere, _files_digest(path, *elsewhere)), partial_entry)
             pickle.dump(scene, partial_entry)
         Path(partial_entry.name).replace(entry)
     return scene
@@ -76,16 +80,20 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radnerf-ns" / "scenes"
 
 
-def _files_digest(path: Path, poses: Path) -> bytes:
-    """Changes when any file is added, removed, renamed or written."""
-    digest, visited = hashlib.sha1(str(poses.stat().st_mtime_ns).encode()), set()  # the poses may lie elsewhere
+def _files_digest(path: Path, poses: Path, label_folders: list[Path]) -> bytes:
+    """Changes when any file is added, removed, renamed or written. Poses and labels may lie outside the capture."""
+    digest, visited = hashlib.sha1(str(poses.stat().st_mtime_ns).encode()), set()
+    digest.update(_stamps(label_files(label_folders)))
     for folder, folders, files in os.walk(capture_folder(path), followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             folders.clear()
             continue
         visited.add(real)
         folders.sort()
-        paths = (Path(folder, name) for name in sorted(files))
-        stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(Path.exists, paths))]
-        digest.update(os.fsencode(f"{real} {sorted(files)} {stamps}"))
+        digest.update(os.fsencode(real) + _stamps(Path(folder, name) for name in sorted(files)))
     return digest.digest()
+
+
+def _stamps(files: Iterable[Path]) -> bytes:
+    statuses = ((str(file), file.stat()) for file in files if file.exists())
+    return os.fsencode(str([(name, status.st_size, status.st_mtime_ns) for name, status in statuses]))

@@ -16,7 +16,7 @@ import numpy as np
 from gnt_pretrain_ns.corpus.index import find_captures, load_scene
 from gnt_pretrain_ns.corpus.scene import Scene
 from radnerf_ns.common.captures import Capture, View
-from radnerf_ns.common.captures.annotations import read_depth, read_labels
+from radnerf_ns.common.captures.annotations import UNLABELLED, read_depth, read_labels
 from radnerf_ns.common.captures.checking.corrected import ReadingOptions, read_checked
 from radnerf_ns.common.captures.checking.verdict import CameraError
 from radnerf_ns.common.captures.names import a_few, natural_key
@@ -31,6 +31,7 @@ Report = dict[str, Any]
 _FAR = 5
 """A pose is far if it is this many times as far from the median position as three quarters of them are."""
 _CAMERAS_SHOWN = 3
+_LABELS_READ = 20
 
 
 def print_report(path: Path, *, as_json: bool) -> None:
@@ -70,11 +71,9 @@ def _capture_report(path: Path) -> Report:
     checked = read_checked(
         path, ReadingOptions(correction=scene.correction if scene else None)
     )  # which checks only once
-    capture, legend = checked.capture, checked.capture.legend
+    capture = checked.capture
     views = [view for view in capture.views if view.name not in checked.verdict.left_out]
     positions = np.array([view.c2w[:, 3] for view in views])
-    labels = _annotations(capture, lambda view: view.labels, read_labels)
-    classes = [name for label, name in enumerate(legend.classes) if name and label != legend.ignore]
     depth_range = scene and {name: z / scene.capture_transform.unit for name, z in asdict(scene.depths).items()}
     return {
         "path": str(path),
@@ -86,7 +85,7 @@ def _capture_report(path: Path) -> Report:
         "test_views": [view.name for view in views if view.role == "test"],
         "bounds": {"min": positions.min(0).tolist(), "max": positions.max(0).tolist(), "depth_range": depth_range},
         "masks": sum(view.mask is not None for view in views),
-        "labels": {**labels, "classes": classes if labels["views"] else []},
+        "labels": _labels(capture),
         "depth": _annotations(capture, lambda view: view.depth, read_depth),
         "skipped": [asdict(frame) for frame in capture.skipped],
         "photographs_without_pose": photographs_without_pose(capture),
@@ -105,6 +104,24 @@ def _indexed(path: Path) -> tuple[Scene | None, str | None]:
         raise
     except InputError as error:
         return None, str(error)
+
+
+def _labels(capture: Capture) -> Report:
+    """For labels that the layout does not list, also how much each class covers, which shows a misread list."""
+    legend = capture.legend
+    report = _annotations(capture, lambda view: view.labels, read_labels)
+    classes = [name for label, name in enumerate(legend.classes) if name and label != legend.ignore]
+    report["classes"] = classes if report["views"] else []
+    if legend.readers:
+        labelled = {view.name: (view.labels, view.lens.size) for view in capture.views if view.labels}
+        report |= {"labelled_views": list(labelled), "painted": {}}
+        try:
+            read = (read_labels(path, size, legend) for path, size in list(labelled.values())[:_LABELS_READ])
+            shares = [np.bincount(own[own != UNLABELLED], minlength=len(classes)) / own.size for own in read]
+            report["painted"] = dict(zip(classes, np.mean(shares, axis=0).tolist(), strict=True))
+        except InputError as error:
+            report["error"] = str(error)
+    return report
 
 
 def _annotations(capture: Capture, file_of: Callable[[View], Path | None], read: Callable[..., np.ndarray]) -> Report:
@@ -156,6 +173,9 @@ def _rows(scene: Report) -> Iterator[tuple[str, str]]:
         yield label, f"{count} of {scene['views']} views" if count else "none"
     if labels["views"]:
         yield "Classes", ", ".join(labels["classes"]) or "none"
+    if painted := labels.get("painted"):
+        shares = ", ".join(f"{name} {100 * share:.3g}%" for name, share in painted.items())
+        yield "Painted", f"{shares} of {a_few(labels['labelled_views'])}"
     yield from _remarks(scene)
 
 

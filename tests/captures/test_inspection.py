@@ -24,6 +24,7 @@ from tests.support.captures import (
     write_scannet,
     write_transforms,
 )
+from tests.support.labels import CORNER, labelme, shape, write
 
 
 @pytest.fixture
@@ -80,6 +81,17 @@ def test_labels_and_depth(tmp_path, inspect):
     report = inspect(tmp_path, "--json")
     assert report["labels"] == {"views": 2, "error": None, "classes": ["floor", "wall", "cat"]}
     assert report["depth"]["views"] == 2 and "2.npy: cannot be read" in report["depth"]["error"]
+
+
+def test_labels_that_no_frame_lists(tmp_path, inspect):
+    write_colmap(tmp_path, KnownScene())
+    write(tmp_path / "images/0003.json", labelme(shape("cat", CORNER)))
+    write(tmp_path / "images/0004.json", labelme(shape("floor", [[0, 16], [48, 32]], "rectangle")))
+    assert "Painted       cat 4.17%, floor 25% of 0003.png, 0004.png" in inspect(tmp_path)
+    write(tmp_path / "images/0005.json", labelme(shape("cat", CORNER), size=(48, 48)))
+    labels = inspect(tmp_path, "--json")["labels"]
+    assert (labels["views"], labels["classes"]) == (3, ["cat", "floor"])
+    assert "0005.json: is 48x48, another aspect ratio" in labels["error"]
 
 
 def test_a_folder(tmp_path, inspect):

@@ -1,10 +1,12 @@
 """Depth maps and label images. They may be of another size than their photograph, and are never interpolated."""
 
 import csv
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -46,6 +48,8 @@ class Legend:
     """The length, in the poses' unit, of a stored 1. By default 0.001 for integers and 1 for floats."""
     depth_field: float = 1.0
     """The fraction of a photograph's width and height, about its centre, that its depth map covers."""
+    readers: Mapping[Path, Callable[[Size], np.ndarray]] = field(default_factory=dict)
+    """For labels that the layout does not list: what reads each view's, by its `labels`."""
 
 
 def read_depth(path: Path, size: Size, legend: Legend) -> np.ndarray:
@@ -72,30 +76,63 @@ def check_depth_unit(path: Path, depth: np.ndarray, *, typical: float) -> None:
 
 
 def read_labels(path: Path, size: Size, legend: Legend) -> np.ndarray:
-    """Indices [height, width] into the legend's classes, or UNLABELLED."""
+    """Indices [height, width] into the legend's classes, or UNLABELLED. `path` is a view's `labels`."""
+    if path in legend.readers:
+        return legend.readers[path](size)
     values = _values(path, size, "labels")
     if values.dtype.kind == "f":
         values = np.where(np.isfinite(values), values, UNLABELLED)
-    labels = values.astype(np.int64)
     if legend.scannet_scene:
-        return _scannet_classes(_scannet_table(legend.scannet_scene))[labels.clip(0, LABEL_COUNT)]
+        return _scannet_classes(_scannet_table(legend.scannet_scene))[values.astype(np.int64).clip(0, LABEL_COUNT)]
+    remedy = 'List them all under "classes" in transforms.json, or give that value as "ignore_label".'
+    return class_indices(path, values, legend, remedy)
+
+
+def class_indices(path: Path, values: np.ndarray, legend: Legend, remedy: str) -> np.ndarray:
+    """The values of a file, with UNLABELLED for those to ignore. Refuses any other that has no class."""
+    labels = values.astype(np.int64)
     count = len(legend.classes)
     ignore = [label for label in (255, 65535) if label >= count] if legend.ignore is None else [legend.ignore]
     ignored = np.isin(values, [UNLABELLED, *ignore])
     if (unknown := values[~ignored & ((labels < 0) | (labels >= count) | (labels != values))]).size:
-        raise InputError(
-            f'{path}: has the label {unknown[0]}, but the capture names {count} classes. List them all under "classes" '
-            'in transforms.json, or give that value as "ignore_label".'
-        )
+        raise InputError(f"{path}: has the label {unknown[0]}, but the capture names {count} classes. {remedy}")
     return np.where(ignored, UNLABELLED, labels)
+
+
+def class_names(classes: Any) -> tuple[str, ...]:
+    """By label, from JSON: a list of names, or a map between labels and names. Empty for a label without one."""
+    if isinstance(classes, dict):  # names by label, or labels by name
+        by_label = all(key.removeprefix("-").isdigit() for key in classes)
+        names = (
+            {int(key): name for key, name in classes.items()}
+            if by_label
+            else {whole_number(v, "classes"): k for k, v in classes.items()}
+        )
+        if (count := max(names, default=-1) + 1) > LABEL_COUNT:
+            raise ValueError(f"classes has the label {count - 1}, and the greatest is {LABEL_COUNT - 1}")
+        classes = [names.get(label) for label in range(count)]
+    if not isinstance(classes, list) or any(isinstance(name, dict | list) for name in classes):
+        raise ValueError("classes must be a list of names")
+    return tuple("" if name is None else str(name) for name in classes)
 
 
 def resize_nearest(values: np.ndarray, size: Size) -> np.ndarray:
     """[height, width, ...]: each pixel takes the value under its centre."""
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size[::-1], values.shape, strict=False)
-    )
-    return values[rows[:, None], columns]
+    return values[under_centres(size[1], values.shape[0])[:, None], under_centres(size[0], values.shape[1])]
+
+
+def under_centres(new: int, old: int) -> np.ndarray:
+    """[new]: which of a side's `old` pixels lies under the centre of each of its `new` ones."""
+    return (2 * np.arange(new) + 1) * old // (2 * new)
+
+
+def check_same_field(path: Path, own: Size, size: Size) -> None:
+    """Refuses depth or labels whose `own` size has another shape than their photograph's."""
+    if not same_shape(own, size, _OTHER_SENSOR):
+        raise InputError(
+            f"{path}: is {own[0]}x{own[1]}, another aspect ratio than its photograph's {size[0]}x{size[1]}. "
+            "It must cover the same field."
+        )
 
 
 def _values(path: Path, size: Size, what: str) -> np.ndarray:
@@ -105,20 +142,17 @@ def _values(path: Path, size: Size, what: str) -> np.ndarray:
             values = np.asarray(read_array(path)).squeeze()
         check_pixels(path, values.size)
     else:
-        values = _image_values(path, what)
+        values = image_values(path, what)
     if values.ndim == 3 and values.shape[2] in (3, 4) and (values[..., :3] == values[..., :1]).all():
         values = values[..., 0]
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise InputError(f"{path}: must hold one number for each pixel, and not colours. Save {what} as grey values.")
-    if not same_shape((values.shape[1], values.shape[0]), size, _OTHER_SENSOR):
-        raise InputError(
-            f"{path}: is {values.shape[1]}x{values.shape[0]}, another aspect ratio than its photograph's "
-            f"{size[0]}x{size[1]}. It must cover the same field."
-        )
+    check_same_field(path, (values.shape[1], values.shape[0]), size)
     return resize_nearest(values, size)
 
 
-def _image_values(path: Path, what: str) -> np.ndarray:
+def image_values(path: Path, what: str) -> np.ndarray:
+    """[height, width], or with a last axis of channels."""
     with opened(path) as image:
         if image.format in ("JPEG", "MPO"):
             raise InputError(f"{path}: JPEG changes the values of {what}. Save the original as a PNG.")

@@ -20,7 +20,7 @@ if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit warns of a 108-megapixel photog
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_IMAGE_PIXELS)
 
 _LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
-_QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
+QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 """The EXIF orientations that swap width and height, with the direction of rows and of columns after the swap."""
 _TIFF_FLOAT = 3
 _DRAFT_PIXELS = 1_000_000
@@ -40,6 +40,14 @@ def checked_size(path: Path, calibrated: Size | None = None, *, is_mask: bool = 
     return size[0], size[1]
 
 
+def stored_size_and_orientation(path: Path) -> tuple[Size, int]:
+    """The size of the pixels in the file, and the EXIF orientation that turns them upright."""
+    with opened(path) as image:
+        # Pillow would decode a whole PNG to look for a tag after its pixels.
+        has_tags = image.format != "PNG" or "exif" in image.info
+        return image.size, image.getexif().get(ExifTags.Base.Orientation, 1) if has_tags else 1
+
+
 def read_rgba(path: Path, size: Size) -> np.ndarray:
     """uint8 [height, width, 4] with straight alpha, resized by area."""
     with opened(path) as image:
@@ -47,8 +55,8 @@ def read_rgba(path: Path, size: Size) -> np.ndarray:
         turn = _turn(image, path, size)
         stored_size = size[::-1] if turn else size
         if extent := _draft(image, stored_size):
-            return _turned(_resized_from(_as_rgba(image), extent, stored_size), turn)
-        return _turned(_resized(_as_rgba(image), stored_size), turn)
+            return turned(_resized_from(as_rgba(image), extent, stored_size), turn)
+        return turned(_resized(as_rgba(image), stored_size), turn)
 
 
 def read_mask(path: Path, size: Size) -> np.ndarray:
@@ -61,12 +69,12 @@ def read_mask(path: Path, size: Size) -> np.ndarray:
         if image.mode.startswith(("I", "F")):
             marked = np.asarray(image) > 0
         else:
-            rgba = _as_rgba(image)
+            rgba = as_rgba(image)
             level = rgba[..., :3].max(axis=-1)
             black = max(int(level.max()) - 1, 0) // 2 if image.format == "JPEG" else 0  # JPEG rings around edges
             marked = (level > black) & (rgba[..., 3] > 0)
     keep = ~marked if is_dynamic_mask(path) else marked
-    return cv2.resize(_turned(keep, turn).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
+    return cv2.resize(turned(keep, turn).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
 
 
 @contextmanager
@@ -149,7 +157,7 @@ def _turn(image: Image.Image, path: Path, calibrated: Size) -> tuple[int, int] |
     """Some tools calibrate the stored pixels and some apply EXIF rotation first: the calibration's shape tells."""
     if same_shape(image.size, calibrated):
         return None
-    turn = _QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    turn = QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     if turn and same_shape(image.size, calibrated[::-1]):
         return turn
     raise InputError(
@@ -158,11 +166,13 @@ def _turn(image: Image.Image, path: Path, calibrated: Size) -> tuple[int, int] |
     )
 
 
-def _turned(pixels: np.ndarray, turn: tuple[int, int] | None) -> np.ndarray:
+def turned(pixels: np.ndarray, turn: tuple[int, int] | None) -> np.ndarray:
+    """By one of `QUARTER_TURNS`. The same pair, reversed, turns back."""
     return np.ascontiguousarray(pixels.swapaxes(0, 1)[:: turn[0], :: turn[1]] if turn else pixels)
 
 
-def _as_rgba(image: Image.Image) -> np.ndarray:
+def as_rgba(image: Image.Image) -> np.ndarray:
+    """uint8 [height, width, 4]."""
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
         image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
     return np.array(image.convert("RGBA"))

@@ -19,7 +19,9 @@ Ending = tuple[Key, ...]
 """A path's parts from the last to the first, spelling and reduction aside."""
 
 _SEARCH_DEPTH = 3
-_NOT_PHOTOGRAPHS = re.compile(r"mask|depth|normal|label|instance|semantic|segment|confidence|thumb", re.IGNORECASE)
+_NOT_PHOTOGRAPHS = re.compile(
+    r"mask|depth|normal|label|annotation|instance|semantic|segment|confidence|thumb", re.IGNORECASE
+)
 
 
 def locate_images(root: Path, listed: Sequence[str], *, renamed: bool = True) -> list[Path | None]:

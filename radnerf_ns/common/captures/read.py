@@ -8,6 +8,7 @@ import numpy as np
 
 from radnerf_ns.common.captures.files import DamagedFileError, parsing, passed_over
 from radnerf_ns.common.captures.images import checked_size
+from radnerf_ns.common.captures.labels.unlisted import with_unlisted_labels
 from radnerf_ns.common.captures.layouts import LAYOUTS, capture_folder
 from radnerf_ns.common.captures.lens import Lens, Size, in_pixels
 from radnerf_ns.common.captures.limits import check_view_count
@@ -27,7 +28,7 @@ class NoCaptureError(InputError):
 
 
 def read_capture(path: Path | str, *, find_masks: bool = True) -> Capture:
-    """Reads the cameras of a capture, given its folder or its file of poses. Of the images it reads only headers.
+    """Reads the cameras of a capture, given its folder or its file of poses. Of the photographs it reads only headers.
 
     Without `find_masks`, only the masks that the layout itself provides for count.
     """
@@ -57,6 +58,8 @@ def read_capture(path: Path | str, *, find_masks: bool = True) -> Capture:
         listing.legend,
         listing.points,
     )
+    if "labels" not in listing.faulty and not any(view.labels for view in views):
+        capture = with_unlisted_labels(capture, capture_folder(path))
     if unposed := photographs_without_pose(capture):
         line = f"{len(unposed)} of {len(unposed) + len(views)} photographs have no pose ({a_few(unposed)})"
         return replace(capture, notes=(*capture.notes, line))

@@ -56,6 +56,8 @@ class Listing:
     legend: Legend = field(default_factory=Legend)
     points: Points | None = None
     """Reads the capture's own sparse points, where the layout has them."""
+    faulty: tuple[str, ...] = ()
+    """Which of "depth" and "labels" the files list, but describe wrongly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class View:
     depth: Path | None = None
     """A depth map."""
     labels: Path | None = None
-    """A label image."""
+    """What `annotations.read_labels` takes: a file, or for one photograph of a COCO file `FILE#ID`."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from radnerf_ns.common.captures.annotations import LABEL_COUNT, Legend
+from radnerf_ns.common.captures.annotations import Legend, class_names
 from radnerf_ns.common.captures.files import parsing
 from radnerf_ns.common.captures.layouts.transforms_lens import Entry
 from radnerf_ns.common.captures.locate import locate_images
@@ -39,7 +39,8 @@ def _with_files(
             legend = explain(listing.legend, entries[min(listed, default=0)] if entries else {})
             files = locate_images(listing.source.parent, list(listed.values()), renamed=False)
     except InputError as error:
-        return replace(listing, notes=(*listing.notes, f"Left out the {kind}. {error}")) if listed else listing
+        notes = [f"Left out the {kind}. {error}"]
+        return replace(listing, notes=(*listing.notes, *notes), faulty=(*listing.faulty, kind)) if listed else listing
     frames, absent = list(listing.frames), []
     for (index, name), file in zip(listed.items(), files, strict=True):
         if file and file != frames[index].image:  # an absent a.png is not the photograph a.jpg
@@ -60,20 +61,7 @@ def _with_depth_unit(legend: Legend, entry: Entry) -> Legend:
 
 
 def _with_classes(legend: Legend, entry: Entry) -> Legend:
-    classes, ignore = entry.get("classes", []), entry.get("ignore_label")
-    if isinstance(classes, dict):  # names by label, or labels by name
-        by_label = all(key.removeprefix("-").isdigit() for key in classes)
-        names = (
-            {int(key): name for key, name in classes.items()}
-            if by_label
-            else {whole_number(v, "classes"): k for k, v in classes.items()}
-        )
-        if (count := max(names, default=-1) + 1) > LABEL_COUNT:
-            raise ValueError(f"classes has the label {count - 1}, and the greatest is {LABEL_COUNT - 1}")
-        classes = [names.get(label) for label in range(count)]
-    if not isinstance(classes, list) or any(isinstance(name, dict | list) for name in classes):
-        raise ValueError("classes must be a list of names")
+    classes, ignore = class_names(entry.get("classes", [])), entry.get("ignore_label")
     if isinstance(ignore, dict | list):
         raise ValueError("ignore_label must be one number")
-    classes = tuple("" if name is None else str(name) for name in classes)
     return replace(legend, classes=classes, ignore=None if ignore is None else whole_number(ignore, "ignore_label"))
