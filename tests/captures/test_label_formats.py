@@ -130,6 +130,7 @@ def test_every_shape_of_labelme_drawn_at_ten_times_the_size(root):
         shape("ball", [[305, 55], [305, 71]], "circle"),
         shape("line", [[15, 155], [95, 155]], "line"),
         shape("strip", [[15, 205], [55, 205], [55, 245]], "linestrip"),
+        shape(None, [[0, 300], [50, 320]], "rectangle"),
         shape("dot", [[255, 255]], "point"),
         shape("dot", [[275, 255], [295, 255]], "points"),
         shape("mask", [[400, 200], [429, 219]], "mask", mask=base64.b64encode(patch.getvalue()).decode()),

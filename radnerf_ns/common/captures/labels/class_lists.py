@@ -53,7 +53,7 @@ def read_class_list(path: Path) -> ClassList:
 def class_name(name: object) -> str:
     """Empty for the names that stand for unknown."""
     text = str(name).strip()
-    return "" if text.lower() in _NO_CLASS else text
+    return "" if name is None or text.lower() in _NO_CLASS else text
 
 
 def palette(count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The layers in a capture's files, of every format. A file that cannot be used gives a note, and stops nothing."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from radnerf_ns.common.captures.names import a_few, as_path
 from radnerf_ns.common.errors import InputError
 
 _NAMED_AS_LABELS = re.compile(r"annotation|coco|instances|label", re.IGNORECASE)
+_BLANK_CHECK_SIDE = 1024
+"""Every method waits for the check, and any stroke of a brush shows at this size."""
 
 
 class Gathered:
@@ -127,4 +130,6 @@ def _without_blanks(images: list[LabelImage]) -> list[LabelImage]:
 
 def _is_painted(image: LabelImage) -> bool:
     is_class = np.array([*map(bool, image.classes), False])  # the last is for UNLABELLED
-    return bool(is_class[image.read(image.size)].any())
+    width, height = image.size
+    step = 1 + max(width, height) // _BLANK_CHECK_SIDE
+    return bool(is_class[image.read((math.ceil(width / step), math.ceil(height / step)))].any())

@@ -79,7 +79,7 @@ def _summary(by_view: dict[View, list[Layer]], classes: tuple[str, ...], home: P
         )
     if all(view.role == "test" for view in by_view):
         notes.append(
-            "All labels are on test views of the default split. To learn from them, pass "
+            "All labels are on test views of the default split, so learning from them takes "
             "--pipeline.datamanager.test-every 0."
         )
     return notes
