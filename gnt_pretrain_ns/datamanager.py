@@ -75,7 +75,9 @@ class CorpusDataManager(CaptureDataManager):
         """With its images at the size that they are rendered and scored at."""
         return self._sized(self.corpus.scene(entry))
 
-    def batches(self, sizes: Sizes, conventions: Conventions, task: Task | None, seed: int) -> Prefetcher:
+    def batches(
+        self, sizes: Sizes, conventions: Conventions, task: Task | None, seed: int, *, reads_depth: bool
+    ) -> Prefetcher:
         """Training batches by number and stage."""
         maker = BatchMaker(
             corpus=self.corpus,
@@ -88,6 +90,7 @@ class CorpusDataManager(CaptureDataManager):
             conventions=conventions,
             seed=seed,
             task=task,
+            reads_depth=reads_depth,
         )
         return Prefetcher(maker, threads=min(max(thread_count() // 2, 1), 8), stride=ranks.count())
 

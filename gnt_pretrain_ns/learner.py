@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.batch import Batch
-from gnt_pretrain_ns.geometry.projection import Projector
+from gnt_pretrain_ns.network.cost_volume import depth_nll
+from gnt_pretrain_ns.network.gnt import Pass
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.rendering.predictor import Predictor
-from gnt_pretrain_ns.rendering.tensors import as_images, as_rays, rays_at_once
+from gnt_pretrain_ns.rendering.tensors import as_images, rays_at_once
+from gnt_pretrain_ns.training.inputs import Inputs
 from gnt_pretrain_ns.training.recipes import RECIPES, RecipeName, Updater
 from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common import ranks
+from radnerf_ns.common.training.graph import ReplayedByShape, moved
+
+_FURTHEST_MISS = 2.0
+"""In the cost volume's samples. Beyond it a sample is of another surface, however far."""
 
 
 @dataclass
@@ -37,6 +43,8 @@ class LearningConfig:
     """Peak learning rate of the task's head."""
     matching_weight: float = 0.01
     """Weight of the cost volume's own loss, next to the colour loss's 1."""
+    depth_weight: float = 0.0
+    """Weight of the loss by which a cost volume learns from depth maps, where training views have them."""
     task_weight: float = 0.02
     """Weight of the task's loss."""
     is_pretrained: Suppress[bool] = False
@@ -57,60 +65,68 @@ class Learner:
         groups = [] if config.freeze_backbone else groups
         groups += [] if head is None else [(list(head.parameters()), config.head_lr)]
         self.updater = Updater(self.recipe, groups)
-        self._weights = [weight for weights, _ in groups for weight in weights]
+        # The larger networks keep a card busy by themselves.
+        is_replayed = predictor.device.type == "cuda" and network.config.matching and not network.config.dropout
+        self._replayed = ReplayedByShape(self._backward, predictor.device) if is_replayed else None
 
     def step(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
         """Trains on these batches and on those of the other ranks. Returns the losses and metrics."""
-        for weight in self._weights:
-            weight.grad = None
-        results = [self.backward(batch, share=1 / len(batches)) for batch in batches]
-        for weight in self._weights:  # so that all ranks send the same, whatever their batches reached
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-        ranks.average([weight.grad for weight in self._weights if weight.grad is not None])
-        is_finite = nn.utils.clip_grad_norm_(self._weights, self.recipe.max_gradient_norm, foreach=True).isfinite()
-        if is_finite:
-            self.updater.step(progress)
+        self.updater.gradient.zero_()
+        results = [self.backward(batch) for batch in batches]
+        ranks.average([self.updater.gradient.div_(len(batches))])
         logged = {name: torch.stack([result[name] for result in results]).mean() for name in results[0]}
-        return logged | {"skipped": (~is_finite).float()}
+        return logged | self.updater.step(progress)
 
-    def backward(self, batch: Batch, share: float) -> dict[str, Tensor]:
-        """Adds `share` of a batch's gradient to the weights'."""
-        predictor, network, device = self.predictor, self.predictor.network, self.predictor.device
+    def backward(self, batch: Batch) -> dict[str, Tensor]:
+        """Adds a batch's gradient to the weights'."""
         torch.manual_seed(batch.noise_seed)  # for dropout and the samples' jitter
-        rays = as_rays(batch.target.positions, batch.directions, batch.reference, device)
-        target = as_images(batch.target_pixels[None], device, keep_mask=True)
-        columns, rows = torch.from_numpy(batch.pixels).to(device).T
+        inputs = Inputs.of(batch, self.predictor.network.conventions)
+        return self._replayed(inputs) if self._replayed else self._backward(moved(inputs, self.predictor.device))
+
+    def _backward(self, inputs: Inputs) -> dict[str, Tensor]:
+        predictor, network, device = self.predictor, self.predictor.network, self.predictor.device
+        rays, truth, target = inputs.rays, inputs.truth, as_images(inputs.target_pixels)
+        columns, rows = inputs.pixels.T
         colours = target[0, :3, rows, columns].T
-        truth = None if batch.truth is None else torch.from_numpy(batch.truth).to(device)
         ray_weights = predictor.task.ray_weights(truth) if predictor.task and truth is not None else None
-        projector = Projector.of(batch.sources, device, align_corners=network.conventions.align_corners)
         with computing_in(self.dtype, device):
-            encoded = network.encode(as_images(batch.source_pixels, device))
-            context = predictor.context(encoded, projector, rays, self.counts)
+            encoded = network.encode(as_images(inputs.source_pixels))
+            context = predictor.context(encoded, inputs.sources, rays, self.counts)
 
         cut = _GraphCut()
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         shared = context.map_tensors(cut)
-        size = rays_at_once(network.config, self.counts, len(batch.sources), device, training=True)
+        size = rays_at_once(network.config, self.counts, len(inputs.source_pixels), device, training=True)
         for start in range(0, len(rays), size):
             chunk = slice(start, start + size)
             with computing_in(self.dtype, device):
                 passes, output = predictor(shared, rays[chunk], self.counts)
             errors = torch.stack([(each.rgb - colours[chunk]).square().mean(-1) for each in passes])
             losses = {"colour_loss": self.recipe.colour_penalty(errors).mean(0).sum() / len(rays)}
+            if inputs.depths is not None:
+                misses = _surface_losses(passes[-1], rays.normalised_disparity(inputs.depths[chunk]))
+                losses["surface_loss"] = self.config.depth_weight * misses.sum() / len(rays)
             if predictor.task and output and truth is not None and ray_weights is not None:
                 weighted = ray_weights[chunk] * predictor.task.losses(output, truth[chunk].nan_to_num(1))
                 losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()
-            (share * torch.stack(list(losses.values())).sum()).backward()
+            torch.stack(list(losses.values())).sum().backward()
             for name, value in (losses | {"error": errors[-1].sum() / len(rays)}).items():
                 totals[name] += value.detach()
 
         others = []
         if context.cost_volume is not None:
-            loss = self.config.matching_weight * context.cost_volume.loss(Projector.of(batch.target, device), target)
-            totals["matching_loss"], others = loss.detach(), [share * loss]
+            others.append(self.config.matching_weight * context.cost_volume.loss(inputs.target, target))
+            totals["matching_loss"] = others[0].detach()
         cut.backward(others)
         return {"psnr": -10 * totals.pop("error").log10(), **totals}
+
+
+def _surface_losses(last: Pass, u: Tensor) -> Tensor:
+    """How far [R] the cost volume's weights and the samples' are from surfaces at `u` [R]. 0 where that is NaN."""
+    assert last.cost_features is not None
+    is_known, u = u.isfinite(), u.nan_to_num()
+    planes_apart = ((last.u - u[:, None]).abs() * last.cost_features.shape[1]).clamp(max=_FURTHEST_MISS)
+    return is_known * (depth_nll(last.cost_features, u) + 0.5 * (last.weights * planes_apart).sum(1))
 
 
 class _GraphCut:

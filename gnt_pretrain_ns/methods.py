@@ -6,6 +6,7 @@ from nerfstudio.plugins.types import MethodSpecification
 
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
 from gnt_pretrain_ns.datamanager import CorpusDataManagerConfig
+from gnt_pretrain_ns.learner import LearningConfig
 from gnt_pretrain_ns.model import GntModelConfig
 from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.network.config import NetworkConfig
@@ -17,12 +18,13 @@ from radnerf_ns.common.training.config import quiet_defaults
 def _method(name: str, network: NetworkConfig, steps: int, description: str) -> MethodSpecification:
     is_finetuning = name == "nerf-finetune"
     hardens = not is_finetuning
-    curriculum = CurriculumConfig(fewer_sources=hardens, distance=hardens, irregular=hardens)
+    curriculum = CurriculumConfig(schedule="mixed", fewer_sources=hardens, distance=hardens, irregular=hardens)
+    learning = LearningConfig(depth_weight=0.004 if hardens and network.matching else 0.0)
     config = (FinetuneTrainerConfig if is_finetuning else PretrainTrainerConfig)(
         method_name=name,
         pipeline=GntPipelineConfig(
             datamanager=CorpusDataManagerConfig(curriculum=curriculum),
-            model=GntModelConfig(network=replace(network)),
+            model=GntModelConfig(network=replace(network), learning=learning),
             default_steps=steps,
         ),
         steps_per_save=1000,

@@ -15,12 +15,13 @@ from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConf
 from gnt_pretrain_ns.evaluation.views import CorpusEvaluator
 from gnt_pretrain_ns.learner import Learner
 from gnt_pretrain_ns.model import GntModel, GntModelConfig
+from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.tasks import TASKS, Task
 from gnt_pretrain_ns.training import sizing
 from gnt_pretrain_ns.training.request import GntRequest
 from gnt_pretrain_ns.training.sizing import Sizes
 from gnt_pretrain_ns.viewer.panel import SourcePanel
-from gnt_pretrain_ns.weights.pretrained import Pretrained
+from gnt_pretrain_ns.weights.pretrained import Pretrained, pretrained_of
 from radnerf_ns.common import ranks
 from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.errors import InputError, note_once
@@ -71,7 +72,8 @@ class GntPipeline(SteppingPipeline):
         self.budget = budget
         self.learner = Learner(config.model.learning, sizes, model.renderer.predictor, model.renderer.dtype)
         self.optimizers = self.learner.updater.optimizers
-        self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed)
+        reads_depth = sizes.network.matching and config.model.learning.depth_weight > 0
+        self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed, reads_depth=reads_depth)
 
     def _start_from(self, pretrained: Pretrained) -> None:
         """Takes its network's weights, and its head's if the task and the classes are the same."""
@@ -111,7 +113,7 @@ class GntPipeline(SteppingPipeline):
     def warm_up(self) -> None:
         self.model.warm_up()
         if self._has_steps:
-            self.learner.backward(self.batches(ranks.rank(), self._stage(0, 0)), share=1)
+            self.learner.backward(self.batches(ranks.rank(), self._stage(0, 0)))
 
     def train_step(self, step: int, progress: float) -> dict[str, Tensor]:
         stage, count = self._stage(step, progress), self.config.model.learning.accumulation
@@ -124,7 +126,7 @@ class GntPipeline(SteppingPipeline):
             "sources": np.mean([len(batch.sources) for batch in batches]),
             "excluded": np.mean([batch.excluded for batch in batches]),
         }
-        return logged | {name: torch.tensor(float(value), device=self.device) for name, value in counts.items()}
+        return logged | {name: torch.full((), value, device=self.device) for name, value in counts.items()}
 
     def summary(self, values: dict[str, float]) -> str:
         return f"{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
@@ -174,6 +176,9 @@ def _resolved(
         data = replace(data, held_out_below=1.0) if request.scores_every_scene else data
         if request.pretrained:
             given["network"], inherited = request.pretrained.network, request.pretrained.sampling
+        elif request.resumed and model.network == presets.SMALL:  # which earlier releases sized otherwise
+            stored = pretrained_of(request.resumed.checkpoint, request.resumed.path).network
+            given["network"] = stored if stored.matching else model.network
     sizes = sizing.choose_sizes(given, inherited, on_gpu=on_gpu)
     return sizes, replace(
         config,

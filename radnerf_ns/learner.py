@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from radnerf_ns.common import ranks
+from radnerf_ns.common.training.graph import ReplayedStep
 from radnerf_ns.common.training.resuming import Stateful
 from radnerf_ns.field.appearance import AppearanceEmbedding
 from radnerf_ns.field.field import CUTOFF, Field, Rendering, over_background
@@ -17,7 +18,6 @@ from radnerf_ns.field.poses import PoseRefinement
 from radnerf_ns.kernels.interface import DEPTH, DISTORTION, OPACITY
 from radnerf_ns.scene.background import BLANK_TOLERANCE
 from radnerf_ns.scene.cameras import CameraTable
-from radnerf_ns.training.graph import ReplayedStep
 from radnerf_ns.training.importance import CANDIDATES, PixelErrors
 from radnerf_ns.training.losses import colour_loss, cv_loss, depth_mutual_loss, mean_over_decoders, opacity_entropy_loss
 from radnerf_ns.training.optimizer import TableRMSprop

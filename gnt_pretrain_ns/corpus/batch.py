@@ -25,6 +25,8 @@ class Batch:
     """Integers [R, 2]: the rays' columns and rows in the target."""
     truth: np.ndarray | None
     """[R], for a task."""
+    depths: np.ndarray | None
+    """[R], z-depths or NaN, where the cost volume learns from depth maps."""
     reference: ReferenceFrame
     excluded: int
     """How many candidates are nearer than the nearest source."""

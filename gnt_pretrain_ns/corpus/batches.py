@@ -9,7 +9,7 @@ import numpy as np
 
 from gnt_pretrain_ns.corpus.batch import Batch, jittered, mirrored
 from gnt_pretrain_ns.corpus.corpus import Corpus
-from gnt_pretrain_ns.corpus.curriculum import Stage, choose_sources
+from gnt_pretrain_ns.corpus.curriculum import Stage, choose_sources, eased
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
@@ -57,6 +57,7 @@ class BatchMaker:
     conventions: Conventions
     seed: int
     task: Supervision | None = None
+    reads_depth: bool = False
 
     def __call__(self, number: int, stage: Stage) -> Batch:
         rng = np.random.default_rng([self.seed % 2**64, number])
@@ -87,13 +88,15 @@ class BatchMaker:
         whole = (np.array([[0, 0], cameras.sizes[view]]) - cameras.centres[view]) / cameras.focals[view]
         nearest = candidates(scene, position, rotation, whole)
         nearest = nearest[nearest != view]
-        views = choose_sources(nearest, stage, rng)
+        views = choose_sources(nearest, eased(stage, rng), rng)
         sources, corners = self._crop_sources(cameras[views], target, scene.depths.typical)
         reference = self.conventions.reference_frame(scene, position, rotation)
         truth = None
         if self.task is not None:
             truth = _cut(self.task.read(scene, view), corner, size).ravel()[picks]
             truth = truth / np.float32(reference.transform.unit if self.task.is_length else 1)
+        unit = np.float32(reference.transform.unit)
+        depths = _cut(_depth_map(scene, view), corner, size).ravel()[picks] / unit if self.reads_depth else None
         batch = Batch(
             source_pixels=np.stack(
                 [_cut(scene.read(v), at, sources.sizes[0]) for v, at in zip(views, corners, strict=True)]
@@ -103,6 +106,7 @@ class BatchMaker:
             target=target.transformed(reference.transform),
             pixels=np.stack(np.divmod(picks, size[0])[::-1], -1),
             truth=truth,
+            depths=depths,
             reference=reference,
             excluded=int(np.flatnonzero(nearest == views[0])[0]),
             noise_seed=int(rng.integers(2**63)),
@@ -119,6 +123,16 @@ class BatchMaker:
         middle = target.positions + depth * target.rotations[0] @ [*plane, 1]
         corners = np.clip(sources.pinhole_pixels(middle)[0][:, 0] - size / 2, 0, sources.sizes - size).astype(int)
         return sources.cropped(corners, size), corners
+
+
+def _depth_map(scene: Scene, view: int) -> np.ndarray:
+    """All NaN if there is none to read. The photograph can teach without it."""
+    try:
+        if scene.depth_maps[view]:
+            return scene.read_depth(view)
+    except InputError as error:
+        note_once(f"Learning without this depth map. {error}")
+    return np.full(scene.cameras.size(view)[::-1], np.nan, np.float32)
 
 
 def _cut(pixels: np.ndarray, corner: np.ndarray, size: np.ndarray) -> np.ndarray:

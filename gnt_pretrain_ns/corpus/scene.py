@@ -11,7 +11,7 @@ from gnt_pretrain_ns.corpus.depth_range import find_depth_range
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras, Similarity
 from gnt_pretrain_ns.geometry.reference_frame import SceneGeometry
 from radnerf_ns.common.captures import View
-from radnerf_ns.common.captures.annotations import Legend
+from radnerf_ns.common.captures.annotations import Legend, check_depth_unit, read_depth
 from radnerf_ns.common.captures.checking.corrected import CheckedCapture, check_training_views
 from radnerf_ns.common.captures.masking import Masking, Photographs, find_masking
 from radnerf_ns.common.captures.poses import normalise
@@ -62,6 +62,13 @@ class Scene(SceneGeometry):
         if mask is not None and self.masking.masks_cut_out and not to_score:
             pixels[~mask] = 255
         return pixels
+
+    def read_depth(self, view: int) -> np.ndarray:
+        """z-depth [height, width] in this frame's unit, or NaN, of a view that has a depth map."""
+        path = Path(str(self.depth_maps[view]))
+        depth = read_depth(path, self.cameras.size(view), self.legend) * np.float32(self.capture_transform.unit)
+        check_depth_unit(path, depth, typical=self.depths.typical)
+        return depth
 
 
 def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:

@@ -15,11 +15,13 @@ class TargetRays:
     """[R, 3]"""
     directions: Tensor
     """[R, 3], of the length that reaches a z-depth of 1."""
-    near: float
-    far: float
-    typical: float
+    disparities: Tensor
+    """[2]: the inverse of the near depth, and what must be added to reach that of the far one."""
+    typical: Tensor
     up: Tensor
-    """[3]. It and the typical depth serve only the task heads."""
+    """[] and [3]. The typical depth and the way up serve only the task heads."""
+    crop: tuple[int, int] | None = None
+    """In training, the width and height in pixels that they were drawn from. Knowing it spares a wait for a card."""
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -28,10 +30,10 @@ class TargetRays:
         return replace(self, origins=self.origins[chunk], directions=self.directions[chunk])
 
     def depths(self, u: Tensor) -> Tensor:
-        return 1 / (1 / self.near + u * (1 / self.far - 1 / self.near))
+        return torch.addcmul(self.disparities[0], u, self.disparities[1]).reciprocal()
 
     def normalised_disparity(self, depths: Tensor) -> Tensor:
-        return ((1 / depths - 1 / self.near) / (1 / self.far - 1 / self.near)).clamp(0, 1)
+        return ((1 / depths - self.disparities[0]) / self.disparities[1]).clamp(0, 1)
 
     def points(self, u: Tensor) -> Tensor:
         """[3, R * S] for `u` [R, S]."""

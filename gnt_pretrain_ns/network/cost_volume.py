@@ -15,6 +15,7 @@ from torch.nn import functional
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.geometry.sampling import TargetRays, evenly
 from gnt_pretrain_ns.kernels import kernels_for
+from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.network.convolution import VolumeConvolution, VolumeDoubling
 from gnt_pretrain_ns.network.encoders import Residual
 
@@ -25,7 +26,8 @@ COST_FEATURES = 8
 _CHANNELS, _COLOUR_GAIN = 16, 4.0
 _MIN_LATTICE, _MAX_LATTICE = 2**12, 2**15
 """Between these it has no more nodes than there are rays, which keeps the viewer's first small frames quick."""
-_POINTS_AT_ONCE = 2**16
+_POINTS_AT_ONCE = {"cpu": 2**16, "cuda": 2**20}
+_NEAR_SOURCES = 3
 _COLOUR_TOLERANCE = 0.02
 
 
@@ -54,7 +56,7 @@ class CostVolume:
         """How unlikely the target's blurred colours are under the weights. `image` [1, 4, H, W] ends with its mask."""
         grid, inside = target(self.lattice.directions.T)
         blurred = functional.avg_pool2d(image, STRIDE, 1, STRIDE // 2, count_include_pad=False)
-        grid = grid * grid.new_tensor([[side / (side + 1)] for side in image.shape[:1:-1]])  # pooling added a pixel
+        grid = _scaled(grid, [side / (side + 1) for side in image.shape[:1:-1]])  # pooling added a pixel
         truth = functional.grid_sample(blurred, grid.mT[:, None], padding_mode="border", align_corners=False)[0, :, 0].T
         errors = (self.colours - truth[:, None, :3]).abs_().sum(-1) / 3
         likelihood = (self.features[..., 0].flatten(0, 1) / (1 + (errors / _COLOUR_TOLERANCE).square())).sum(-1)
@@ -70,18 +72,32 @@ def interpolate(features: Tensor, u: Tensor) -> Tensor:
     return before.lerp(after, at - low)
 
 
+def depth_nll(features: Tensor, u: Tensor) -> Tensor:
+    """The negative log likelihood [R] of surfaces at `u` [R], under the weights in `features` [R, S, C]."""
+    return -(interpolate(features[..., :1], u[:, None])[:, 0, 0] + 1e-4).log()
+
+
+def confidence(features: Tensor, u: Tensor) -> Tensor:
+    """The weight [R] that `features` [R, S, C] give to the three samples around `u` [R]."""
+    samples = features.shape[1]
+    apart = (torch.arange(samples, device=u.device) - (samples - 1) * u[:, None]).abs_()
+    return (features[..., 0] * (2 - apart).clamp_(0, 1)).sum(1).clamp_(max=1)
+
+
 class CostVolumeNet(nn.Module):
-    def __init__(self, encoder_channels: int) -> None:
+    def __init__(self, config: NetworkConfig, encoder_channels: int) -> None:
         super().__init__()
+        half, quarter = config.volume_width, config.volume_width * 3 // 2
         self.describe = nn.Conv2d(encoder_channels, _CHANNELS - 3, 1)
         self.from_costs, self.from_coverage = nn.Linear(_CHANNELS, 16), nn.Linear(2, 16, bias=False)
+        self.from_near = nn.Linear(2 * _CHANNELS + 2, 16, bias=False) if config.near_matching else None
         self.at_full = VolumeConvolution(16, 16, 3, padding=1)
-        self.to_half = nn.Sequential(VolumeConvolution(16, 32, 2, 2), Residual(VolumeConvolution, 32, 1))
+        self.to_half = nn.Sequential(VolumeConvolution(16, half, 2, 2), Residual(VolumeConvolution, half, 1))
         self.to_quarter = nn.Sequential(
-            VolumeConvolution(32, 48, 2, 2), Residual(VolumeConvolution, 48), Residual(VolumeConvolution, 48)
+            VolumeConvolution(half, quarter, 2, 2), *(Residual(VolumeConvolution, quarter) for _ in range(2))
         )
-        self.from_quarter, self.at_half = VolumeDoubling(48, 32), Residual(VolumeConvolution, 32, 1)
-        self.from_half = VolumeDoubling(32, 16)
+        self.from_quarter, self.at_half = VolumeDoubling(quarter, half), Residual(VolumeConvolution, half, 1)
+        self.from_half = VolumeDoubling(half, 16)
         self.out = nn.Linear(16, COST_FEATURES)
 
     def descriptors(self, images: Tensor, encoded: Tensor) -> Tensor:
@@ -91,9 +107,9 @@ class CostVolumeNet(nn.Module):
 
     def forward(self, descriptors: Tensor, projector: Projector, rays: TargetRays, samples: int) -> CostVolume:
         """Covers `rays`."""
-        nodes_per_unit = projector.scales[..., 0].mean(0) / 2 * descriptors.new_tensor(descriptors.shape[:1:-1])
+        nodes_per_unit = _scaled(projector.scales, [side / 2 for side in descriptors.shape[:1:-1]]).mean((0, 2))
         window, (width, height), lattice = _lattice(rays, nodes_per_unit)
-        size = _POINTS_AT_ONCE // samples
+        size = _POINTS_AT_ONCE.get(descriptors.device.type, _POINTS_AT_ONCE["cpu"]) // samples
         parts = [
             self._compare(descriptors, projector, lattice[at : at + size], samples)
             for at in range(0, len(lattice), size)
@@ -111,14 +127,11 @@ class CostVolumeNet(nn.Module):
         grid, seen = projector(rays.points(evenly(rays, samples, jitter=False)))
         apart = projector.positions.norm(dim=1)
         closeness = 1 / (apart + 0.25 * apart.mean() + 1e-9)  # a camera can be at the place of its only source
-        weights = seen * (closeness / closeness.sum())
-        coverage = weights.sum(0)
-        weights /= coverage.clamp(min=1e-9)
-        mean, variance = kernels_for(grid.device).moments(descriptors, grid, weights)
-        # One view agrees with itself. Its variance is 0 of a possible 0, which the epsilons turn into a cost of 1.
-        possible = (1 - weights.square().sum(0)) * (coverage > 0)
-        costs = (variance + 1e-3).log() - (possible + 1e-3).log()[:, None]
-        embedded = self.from_costs(0.5 * costs + 2) + self.from_coverage(torch.stack([coverage, possible], -1))
+        mean, costs, coverage = _agreement(descriptors, grid, seen, closeness)
+        embedded = self.from_costs(costs) + self.from_coverage(coverage)
+        if self.from_near is not None:
+            near = _agreement(*(each[:_NEAR_SOURCES] for each in (descriptors, grid, seen, closeness)))
+            embedded = embedded + self.from_near(torch.cat([0.25 * near[0], *near[1:]], -1))
         return embedded.relu_(), mean[:, :3] / _COLOUR_GAIN
 
     def _regularise(self, costs: Tensor) -> Tensor:
@@ -129,12 +142,29 @@ class CostVolumeNet(nn.Module):
         return self.out((full + self.from_half(half)).relu_().permute(0, 2, 3, 4, 1).squeeze(0))
 
 
+def _agreement(descriptors: Tensor, grid: Tensor, seen: Tensor, closeness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For N points: the views' mean descriptor and its costs [N, 16], and how many views they rest on [N, 2]."""
+    weights = seen * (closeness / closeness.sum())
+    coverage = weights.sum(0)
+    weights /= coverage.clamp(min=1e-9)
+    mean, variance = kernels_for(grid.device).moments(descriptors, grid, weights)
+    # One view agrees with itself. Its variance is 0 of a possible 0, which the epsilons turn into a cost of 1.
+    possible = (1 - weights.square().sum(0)) * (coverage > 0)
+    costs = (variance + 1e-3).log() - (possible + 1e-3).log()[:, None]
+    return mean, 0.5 * costs + 2, torch.stack([coverage, possible], -1)
+
+
+def _scaled(coordinates: Tensor, factors: list[float]) -> Tensor:
+    """[V, 2, N] times a factor for x and for y. A tensor of them would be a copy from the host."""
+    return torch.stack([axis * factor for axis, factor in zip(coordinates.unbind(1), factors, strict=True)], 1)
+
+
 def _lattice(rays: TargetRays, nodes_per_unit: Tensor) -> tuple[Tensor, list[int], TargetRays]:
     """The window around the rays, the lattice's width and height, which are multiples of 4, and its rays."""
     least, most = rays.directions[:, :2].aminmax(dim=0)
     extent = (most - least).maximum(4 / nodes_per_unit)
     window = torch.stack([most + least - extent, most + least + extent]) / 2
-    wanted = (extent * nodes_per_unit).tolist()
+    wanted = (extent * nodes_per_unit).tolist() if rays.crop is None else [side / STRIDE for side in rays.crop]
     shrink = min(1.0, math.sqrt(min(max(len(rays), _MIN_LATTICE), _MAX_LATTICE) / math.prod(wanted)))
     counts = [4 * max(1, round(count * shrink / 4)) for count in wanted]
     x, y = ((torch.arange(count, device=window.device) + 0.5) / count for count in counts)

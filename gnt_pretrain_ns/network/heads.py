@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gnt_pretrain_ns.geometry.sampling import TargetRays, evenly, median
 from gnt_pretrain_ns.network.config import NetworkConfig
-from gnt_pretrain_ns.network.cost_volume import COST_FEATURES, CostVolume, interpolate
+from gnt_pretrain_ns.network.cost_volume import COST_FEATURES, CostVolume, depth_nll
 from gnt_pretrain_ns.network.encoders import Residual
 from gnt_pretrain_ns.network.gnt import Pass
 
@@ -33,8 +33,7 @@ class HeadOutput:
         """The negative log likelihood [R] of these depths under the cost volume's weights. 0 without one."""
         if self.cost_features is None:
             return torch.zeros_like(depths)
-        u = self.rays.normalised_disparity(depths)[:, None]
-        return -(interpolate(self.cost_features[..., :1], u)[:, 0, 0] + 1e-4).log()
+        return depth_nll(self.cost_features, self.rays.normalised_disparity(depths))
 
 
 class ContextNet(nn.Module):

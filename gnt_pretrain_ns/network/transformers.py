@@ -78,7 +78,7 @@ class ViewAttention(nn.Module):
         (angles, position), (narrow, widen) = self.position.layers(), self.score.layers()
         padding = 16 - narrow.out_features % 16
         of_angles = functional.pad(torch.cat([angles.weight.T, angles.bias[None]]), (0, padding))
-        of_angles[4, narrow.out_features] = 1
+        of_angles[4, narrow.out_features].fill_(1)  # assigning would copy from the host, which no graph can record
         keys, positions = self.key.weight.T, torch.cat([position.weight.T, position.bias[None]])
         hidden = torch.cat([keys, positions]) @ narrow.weight.T
         hidden[-1] += narrow.bias

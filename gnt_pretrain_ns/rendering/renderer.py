@@ -14,10 +14,11 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.geometry.sampling import TargetRays
 from gnt_pretrain_ns.network.config import Sampling
+from gnt_pretrain_ns.network.cost_volume import confidence
 from gnt_pretrain_ns.network.gnt import Context, Encoded
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.rendering.predictor import Predictor
-from gnt_pretrain_ns.rendering.tensors import as_images, as_rays, fill_rows, rays_at_once
+from gnt_pretrain_ns.rendering.tensors import as_images, as_pixels, as_rays, fill_rows, rays_at_once
 
 _WIDEST_COSINE = np.cos(np.radians(70))
 """Rays further than this from a camera's axis are rendered through the faces of a cube."""
@@ -29,7 +30,10 @@ _CUBE_FACES = [
 
 
 class Renderer:
-    """Outputs are [R, C]: `rgb`, `depth` as the distance along each ray, `accumulation`, which is 1, and a task's."""
+    """Outputs are [R, C]: `rgb`, `depth` as the distance along each ray, `accumulation`, which is 1, and a task's.
+
+    With a cost volume there is also `confidence`, the chance from 0 to 1 that the depth is right.
+    """
 
     def __init__(
         self, predictor: Predictor, counts: Sampling, sources: int, dtype: torch.dtype, *, chunk_rays: int | None
@@ -122,12 +126,14 @@ class Renderer:
             predicted = task.predict(output)
             depths = predicted if task.is_length else depths
             outputs[task.name] = (unit if task.is_length else 1) * predicted[:, None]
+        if last.cost_features is not None:
+            outputs["confidence"] = confidence(last.cost_features, rays.normalised_disparity(depths))[:, None]
         return outputs | {"depth": unit * (depths * rays.directions.norm(dim=-1))[:, None]}
 
     def _encode(self, scene: Scene, view: int) -> Encoded:
         key = scene.images[view], scene.cameras.size(view)
         if (encoded := self._encoded.get(key)) is None:
-            images = as_images(scene.read(view)[None], self.predictor.device)
+            images = as_images(as_pixels(scene.read(view)[None]).to(self.predictor.device))
             # Stored whole or not at all, since the viewer interrupts a render at any line.
             encoded = self._encoded[key] = self.network.encode(images)
         self._encoded.move_to_end(key)

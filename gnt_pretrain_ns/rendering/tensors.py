@@ -1,5 +1,6 @@
 """From a scene's arrays to the tensors that the network takes, in pieces that suit the device."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,17 +15,24 @@ _MAX_RAYS = 2**15
 """CUDA's fused attention takes batches of under 2^16."""
 
 
-def as_images(pixels: np.ndarray, device: torch.device, *, keep_mask: bool = False) -> Tensor:
-    """[V, 3, H, W] in [0, 1] from what `Scene.read` gives [V, H, W, 4]. A mask that hides anything is a 4th channel."""
-    channels = 4 if keep_mask or not pixels[..., 3].all() else 3
-    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)[:, :channels].contiguous() / 255
+def as_pixels(pixels: np.ndarray) -> Tensor:
+    """Of what `Scene.read` gives [V, H, W, 4]. The mask stays a 4th channel only if it hides anything."""
+    if pixels[..., 3].all():
+        pixels = cv2.cvtColor(pixels.reshape(1, -1, 4), cv2.COLOR_RGBA2RGB).reshape(*pixels.shape[:3], 3)
+    return torch.from_numpy(pixels)
+
+
+def as_images(pixels: Tensor) -> Tensor:
+    """[V, C, H, W] in [0, 1] from uint8 [V, H, W, C]."""
+    return pixels.permute(0, 3, 1, 2).contiguous() / 255
 
 
 def as_rays(origins: np.ndarray, directions: np.ndarray, reference: ReferenceFrame, device: torch.device) -> TargetRays:
     """Origins [R, 3] or [1, 3] and directions [R, 3] are already in the reference frame."""
-    arrays = origins, directions, reference.up
-    start, heading, up = (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
-    return TargetRays(start.expand_as(heading), heading, reference.near, reference.far, reference.typical, up)
+    disparities = 1 / reference.near, 1 / reference.far - 1 / reference.near
+    arrays = origins, directions, disparities, reference.typical, reference.up
+    start, heading, span, typical, up = (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+    return TargetRays(start.expand_as(heading), heading, span, typical, up)
 
 
 def fill_rows(outputs: dict[str, Tensor], rows: np.ndarray | slice, part: dict[str, Tensor], total: int) -> None:

@@ -10,7 +10,6 @@ from torch import Tensor
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.heads import HeadOutput
 from gnt_pretrain_ns.tasks.task import Task
-from radnerf_ns.common.captures.annotations import check_depth_unit, read_depth
 from radnerf_ns.common.metrics.depth import depth_scores, depth_tally
 from radnerf_ns.common.metrics.pictures import disparity_colours
 
@@ -26,10 +25,7 @@ class Depth(Task):
         return scene.depth_maps
 
     def read(self, scene: Scene, view: int) -> np.ndarray:
-        path = Path(str(scene.depth_maps[view]))
-        depth = read_depth(path, scene.cameras.size(view), scene.legend) * np.float32(scene.capture_transform.unit)
-        check_depth_unit(path, depth, typical=scene.depths.typical)
-        return depth
+        return scene.read_depth(view)
 
     def losses(self, output: HeadOutput, truth: Tensor) -> Tensor:
         own, smooth = ((guess - truth.log()).abs() for guess in (self._log_depth(output), output.smooth_log_depth))

@@ -1,6 +1,5 @@
 """A class for each pixel. Captures may list their classes in any order: they are matched by name."""
 
-import colorsys
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +12,13 @@ from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.heads import HeadOutput
 from gnt_pretrain_ns.tasks.task import Task
 from radnerf_ns.common.captures.annotations import read_labels
+from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.errors import InputError
-
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
-
-
-def palette(count: int) -> np.ndarray:
-    """uint8 [count, 3]. Hues are a golden ratio apart, so that any first few differ."""
-    shades = ((0.6, 0.95), (0.9, 0.65), (0.35, 0.8))
-    colours = [colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, *shades[index % 3]) for index in range(count)]
-    return (255 * np.array(colours)).round().astype(np.uint8)
 
 
 class Semantic(Task):
     name, reads_colour = "label", True
-    files = "label_file_path and classes in transforms.json, or ScanNet's label-filt folder"
+    files = "labels (from LabelMe or CVAT, or labels/NAME.png with classes.txt)"
 
     @property
     def channels(self) -> int:
@@ -53,7 +44,7 @@ class Semantic(Task):
     def ray_weights(self, truth: Tensor) -> Tensor:
         """Each class weighs as the square root of its pixels, or walls and floors would drown the rest."""
         known, labels = truth.isfinite(), truth.nan_to_num().long()
-        counts = torch.bincount(labels, known.float(), self.channels)
+        counts = truth.new_zeros(self.channels).index_add_(0, labels, known.float())
         weights = known / (counts[labels] + 0.01 * len(truth)).sqrt()
         return weights / weights.sum().clamp(min=1e-9)
 

@@ -33,11 +33,12 @@ class Muon(torch.optim.Optimizer):
             for weights in alike.values():
                 self._update(weights, group["lr"])
 
-    def _update(self, weights: list[Tensor], rate: float) -> None:
+    def _update(self, weights: list[Tensor], rate: Tensor | float) -> None:
         updates = orthogonalised(torch.stack([self._nesterov_direction(weight) for weight in weights]))
-        size = _ADAM_RMS * math.sqrt(max(updates.shape[1:]))
+        updates = updates.float() * (rate * _ADAM_RMS * math.sqrt(max(updates.shape[1:])))
+        kept = 1 - rate * WEIGHT_DECAY
         for weight, update in zip(weights, updates, strict=True):
-            weight.mul_(1 - rate * WEIGHT_DECAY).add_(update.reshape(weight.shape), alpha=-rate * size)
+            weight.mul_(kept).sub_(update.reshape(weight.shape))
 
     def _nesterov_direction(self, weight: Tensor) -> Tensor:
         assert weight.grad is not None

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gnt_pretrain_ns.training.muon import Muon
+from radnerf_ns.common.training.graph import ReplayedStep
 
 RecipeName = Literal["muon", "published"]
 
@@ -58,7 +59,7 @@ RECIPES: dict[RecipeName, Recipe] = {
 
 
 class Updater:
-    """Updates groups of parameters, each at its own peak rate."""
+    """Updates groups of parameters, each at its own peak rate. It never waits for the device."""
 
     def __init__(self, recipe: Recipe, groups: list[tuple[list[nn.Parameter], float]]) -> None:
         self.recipe = recipe
@@ -70,12 +71,31 @@ class Updater:
         self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if for_muon:
             self.optimizers["muon"] = Muon(matrices)
+        weights = [weight for weights, _ in groups for weight in weights]
+        sizes = [weight.numel() for weight in weights]
+        self.gradient = weights[0].new_zeros(sum(sizes))
+        """Every weight's `grad` is a view of it."""
+        for weight, part in zip(weights, self.gradient.split(sizes), strict=True):
+            weight.grad = part.view_as(weight)
+        self._rate_share = self.gradient.new_zeros(())
+        self._update_step = ReplayedStep(self._update) if self.gradient.is_cuda else self._update
 
-    def step(self, progress: float) -> None:
+    def step(self, progress: float) -> dict[str, Tensor]:
+        """`skipped` is 1 if the gradient was not finite, and the weights have stayed."""
+        self._rate_share.fill_(self.recipe.rate_share(progress))
+        return self._update_step()
+
+    def _update(self) -> dict[str, Tensor]:
+        norm = self.gradient.norm()
+        skipped = (~norm.isfinite()).float()
+        self.gradient.mul_((self.recipe.max_gradient_norm / (norm + 1e-6)).clamp(max=1)).nan_to_num_(0, 0, 0)
         for optimizer in self.optimizers.values():
             for group, peak in zip(optimizer.param_groups, self._peaks, strict=True):
-                group["lr"] = peak * self.recipe.rate_share(progress)
+                # Each time, since loading a checkpoint replaces the groups.
+                group.update(lr=peak * self._rate_share * (1 - skipped), capturable=True)
+            optimizer.found_inf = skipped  # type: ignore[attr-defined]  # as torch's GradScaler tells fused Adam
             optimizer.step()
+        return {"skipped": skipped}
 
 
 def _is_matrix(weight: Tensor) -> bool:

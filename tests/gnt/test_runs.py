@@ -59,6 +59,7 @@ def test_every_weight_of_the_large_presets_gets_a_gradient(make_gnt, corpus, met
 
 def test_the_curriculum_is_logged_and_validation_is_capped(make_gnt, corpus, monkeypatch):
     options = {"pipeline.datamanager.curriculum.irregular": False, "pipeline.datamanager.validation_views": 2}
+    options["pipeline.datamanager.curriculum.schedule"] = "published"
     pipeline = make_gnt(corpus / "scene_0001", 100, options).pipeline
     logged = [pipeline.train_step(step, step / 100) for step in (0, 28, 99)]
     assert [(int(each["sources"]), int(each["excluded"])) for each in logged] == [(4, 0), (3, 1), (2, 8)]
@@ -71,7 +72,7 @@ def test_accumulation_averages_the_batches_gradients_whatever_the_chunk(make_gnt
     trainer = make_gnt(corpus, 1, {"pipeline.model.learning.recipe": "published"})
     learner, fetch = trainer.pipeline.learner, trainer.pipeline.batches
     trainer.pipeline.eval()  # no jitter, which is drawn for each chunk
-    monkeypatch.setattr(learner.updater, "step", lambda _: None)
+    monkeypatch.setattr(learner.updater, "step", lambda _: {})
 
     def gradient(*numbers):
         learner.step([fetch(number, Stage(3)) for number in numbers], 0)

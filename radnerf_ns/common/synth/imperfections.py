@@ -7,6 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 GAMMA = 2.2
+_DRIFT_RATE, _FLICKER = 0.2, 0.15
+"""Radians a view, and the share that is random. A camera's automatics follow the scene, so neighbours are alike."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Imperfections:
         height, width = image.shape[:2]
         y, x = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in (height, width))
         squared_radius = 4 * (y[:, None] ** 2 + x**2) / (height**2 + width**2)  # 1 in the corners
-        stops = rng.normal(0, self.exposure) + rng.normal(0, self.white_balance, 3)
+        phases = np.random.default_rng(self.seed).uniform(0, 2 * np.pi, 4)
+        drift = 2**0.5 * np.sin(phases + _DRIFT_RATE * view) + rng.normal(0, _FLICKER, 4)
+        stops = self.exposure * drift[0] + self.white_balance * drift[1:]
         # A gain in linear light is its root in gamma-encoded values.
         pixels = image * np.exp2(stops / GAMMA, dtype=np.float32)
         pixels *= np.exp2(-self.vignetting / GAMMA * squared_radius)[..., None]
