@@ -96,7 +96,7 @@ class RegionalGate(Gate):
 
     def fit_cameras(self, positions: Tensor) -> None:
         super().fit_cameras(positions)
-        positions = (positions - self.centre[:3]) / self.spread[:3]
+        positions = (positions.to(self.centre) - self.centre[:3]) / self.spread[:3]
         centres = cluster_centres(positions, len(self.slopes))
         softness = _SOFTNESS * torch.cdist(positions, centres).amin(1).square().mean().clamp(min=_LEAST_VARIANCE)
         self.slopes.copy_(2 * centres / softness)
