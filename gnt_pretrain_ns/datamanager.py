@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+import torch
 from tyro.conf import Suppress
 
 from gnt_pretrain_ns.corpus.batches import AugmentationConfig, BatchMaker, Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, Entry, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig
+from gnt_pretrain_ns.corpus.decoded import DecodedImages
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.geometry.conventions import Conventions
 from gnt_pretrain_ns.tasks import TASKS, Task
@@ -20,6 +22,9 @@ from radnerf_ns.common.datamanager import CaptureDataManager, CaptureDataManager
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.dataset import CaptureDataset, automatic_downscale
 from radnerf_ns.common.errors import InputError
+
+_DECODED_BYTES = {"cpu": 2**28, "cuda": 2**32}
+"""Of the host's memory. A card takes batches faster than their images can be decoded."""
 
 
 @dataclass
@@ -82,6 +87,7 @@ class CorpusDataManager(CaptureDataManager):
         maker = BatchMaker(
             corpus=self.corpus,
             prepare=lambda scene: self._sized(scene).within(sizes.network.encoder_pixels),
+            decoded=DecodedImages(_DECODED_BYTES.get(torch.device(self.device).type, _DECODED_BYTES["cpu"])),
             rays=sizes.train_num_rays_per_batch,
             target_crop=sizes.target_crop,
             source_crop=sizes.source_crop,
@@ -92,7 +98,7 @@ class CorpusDataManager(CaptureDataManager):
             task=task,
             reads_depth=reads_depth,
         )
-        return Prefetcher(maker, threads=min(max(thread_count() // 2, 1), 8), stride=ranks.count())
+        return Prefetcher(maker, threads=min(max(thread_count() // 2, 1), 4), stride=ranks.count())
 
     def get_datapath(self) -> Path:
         return self.active.path

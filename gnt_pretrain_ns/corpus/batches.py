@@ -10,6 +10,7 @@ import numpy as np
 from gnt_pretrain_ns.corpus.batch import Batch, jittered, mirrored
 from gnt_pretrain_ns.corpus.corpus import Corpus
 from gnt_pretrain_ns.corpus.curriculum import Stage, choose_sources, eased
+from gnt_pretrain_ns.corpus.decoded import DecodedImages
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
@@ -49,6 +50,7 @@ class BatchMaker:
     corpus: Corpus
     prepare: Callable[[Scene], Scene]
     """Gives a scene the image sizes to train at."""
+    decoded: DecodedImages
     rays: int
     target_crop: int
     source_crop: int
@@ -78,7 +80,10 @@ class BatchMaker:
         size = np.minimum(cameras.sizes[view], self.target_crop)
         # Drawn past the borders and pushed back, so that the border's pixels are not rarer than the others.
         corner = np.clip(rng.integers(-size // 2, cameras.sizes[view] - size // 2), 0, cameras.sizes[view] - size)
-        target, target_pixels = cameras[[view]].cropped(corner[None], size), _cut(scene.read(view), corner, size)
+        target, target_pixels = (
+            cameras[[view]].cropped(corner[None], size),
+            _cut(self.decoded(Scene.read, scene, view), corner, size),
+        )
         usable = np.flatnonzero(target_pixels[..., 3])
         if not len(usable):
             return None
@@ -93,13 +98,20 @@ class BatchMaker:
         reference = self.conventions.reference_frame(scene, position, rotation)
         truth = None
         if self.task is not None:
-            truth = _cut(self.task.read(scene, view), corner, size).ravel()[picks]
+            truth = _cut(self.decoded(self.task.read, scene, view), corner, size).ravel()[picks]
             truth = truth / np.float32(reference.transform.unit if self.task.is_length else 1)
         unit = np.float32(reference.transform.unit)
-        depths = _cut(_depth_map(scene, view), corner, size).ravel()[picks] / unit if self.reads_depth else None
+        depths = (
+            _cut(self.decoded(_depth_map, scene, view), corner, size).ravel()[picks] / unit
+            if self.reads_depth
+            else None
+        )
         batch = Batch(
             source_pixels=np.stack(
-                [_cut(scene.read(v), at, sources.sizes[0]) for v, at in zip(views, corners, strict=True)]
+                [
+                    _cut(self.decoded(Scene.read, scene, v), at, sources.sizes[0])
+                    for v, at in zip(views, corners, strict=True)
+                ]
             ),
             sources=sources.transformed(reference.transform),
             target_pixels=target_pixels,

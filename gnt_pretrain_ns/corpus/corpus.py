@@ -69,7 +69,7 @@ class Corpus:
         self.entries = _entries(root, reading)
         self.held_out_below = options.held_out_below
         """Resolved, unless `eval_data` is scored."""
-        self._load = lru_cache(maxsize=32)(lambda path: load_scene(path, reading))
+        self._load = lru_cache(maxsize=512)(lambda path: load_scene(path, reading))
         held_out = _entries(options.eval_data, reading) if options.eval_data else self._held_out(options)
         held_out_paths = {entry.path for entry in held_out}
         allowed = _named(self.entries, options.train_scenes, "train-scenes") or self.entries

@@ -19,6 +19,7 @@ from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
 from gnt_pretrain_ns.network.cost_volume import COST_FEATURES, CostVolume, CostVolumeNet, interpolate
 from gnt_pretrain_ns.network.encoders import ENCODERS
 from gnt_pretrain_ns.network.transformers import (
+    LayerNorm,
     Mlp,
     PositionalMlp,
     RayAttention,
@@ -98,7 +99,7 @@ class Gnt(nn.Module):
         self.ray_transformers = nn.ModuleList(
             Transformer(RayAttention(width, config.heads, dropout), width, dropout) for _ in blocks
         )
-        self.norm, self.colour = nn.LayerNorm(width), nn.Linear(width, 3)
+        self.norm, self.colour = LayerNorm(width), nn.Linear(width, 3)
         if config.blending:
             self.blend = Blend(width)
             nn.init.zeros_(self.colour.weight)

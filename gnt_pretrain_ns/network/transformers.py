@@ -44,6 +44,15 @@ class Linear(nn.Linear):
         return pixels.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
+class LayerNorm(nn.LayerNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cuda or torch.is_grad_enabled():
+            return super().forward(x)
+        # CUDA's kernel spends a whole block of threads on each row, however short.
+        variance, mean = torch.var_mean(x := x.float(), -1, correction=0, keepdim=True)
+        return torch.addcmul(self.bias, (x - mean).mul_((variance + self.eps).rsqrt_()), self.weight)
+
+
 class Mlp(nn.Sequential):
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__(Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), Linear(hidden, outputs))
@@ -124,7 +133,7 @@ class Transformer(nn.Module):
     def __init__(self, attention: nn.Module, width: int, dropout: float) -> None:
         super().__init__()
         self.attention, self.feed_forward = attention, Mlp(width, 4 * width, width, dropout)
-        self.attention_norm, self.feed_forward_norm = (nn.LayerNorm(width, eps=1e-6) for _ in range(2))
+        self.attention_norm, self.feed_forward_norm = (LayerNorm(width, eps=1e-6) for _ in range(2))
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, *context: Views) -> Tensor:

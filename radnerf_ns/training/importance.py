@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from radnerf_ns.training.pixels import PixelBatch
+from radnerf_ns.training.pixels import PixelBatch, pairs_of
 
 CANDIDATES = 4
 """A step looks at this many pixels for each that it trains on."""
@@ -44,7 +44,7 @@ class PixelErrors(nn.Module):
 
     def _tiles_of(self, views: Tensor, xy: Tensor) -> Tensor:
         """[n], for pixel centres `xy` [n, 2] from 0 to 1."""
-        tiles = self.tiles.index_select(0, views)
+        tiles = pairs_of(self.tiles, views)
         column, row = (xy * tiles).long().unbind(1)
         return self.starts.take(views) + row * tiles[:, 0] + column
 

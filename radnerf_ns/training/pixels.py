@@ -89,7 +89,7 @@ class PixelPool(nn.Module):
 
     def decode(self, pixels: Tensor, rgba: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         views = torch.searchsorted(self.starts, pixels, right=True) - 1
-        within, sizes = pixels - self.starts.take(views), self.sizes.index_select(0, views)
+        within, sizes = pixels - self.starts.take(views), pairs_of(self.sizes, views)
         rows = within.div(sizes[:, 0], rounding_mode="trunc")
         xy = (torch.stack([within - rows * sizes[:, 0], rows], -1) + 0.5) / sizes
         return views, xy, rgba / 255
@@ -120,6 +120,11 @@ class PixelDraw:
 
     def _picks(self) -> Tensor:
         return (self._first_pick + self._offsets) % len(self._pool)
+
+
+def pairs_of(pairs: Tensor, rows: Tensor) -> Tensor:
+    """`pairs[rows]` for [V, 2]. On a card `index_select` spends a whole block of threads on each row."""
+    return pairs.gather(0, rows[:, None].expand(-1, 2))
 
 
 def golden_stride(count: int) -> int:

@@ -115,7 +115,8 @@ CASES = {
     "many rays, appearance": Case(rays=150, samples=5, decoders=5, choices=1, ray_features=32),
     "wide, opaque end": Case(rays=5, samples=64, decoders=1, choices=1, width=64, opaque_end=True),
     "widest": Case(rays=9, samples=7, decoders=1, choices=1, width=128, opaque_end=True, deferred=False),
-    "narrow, appearance": Case(rays=1, samples=3, decoders=2, width=16, ray_features=32, cutoff=0.0),
+    "narrow, appearance": Case(rays=23, samples=3, decoders=2, width=16, ray_features=32, cutoff=0.0),
+    "one ray": Case(rays=1, deferred=False),
 }
 
 
