@@ -41,7 +41,7 @@ def life_of_a_run(setting: Setting, method: str) -> Iterator[Row]:
 
 def variants(setting: Setting) -> Iterator[Row]:
     """Each must get through the recording of its graph, and learn."""
-    capture = setting.procedural()
+    capture = setting.procedural(views=40)  # with few, routing by point explains them by fog, on a CPU too
 
     def trained(name: str, options: dict[str, object], method: MethodSpecification = rad_nerf) -> Row:
         trainer = _trainer(setting, method, capture, setting.scale.steps, options)

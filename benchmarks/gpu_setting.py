@@ -81,11 +81,11 @@ class Setting:
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
 
-    def procedural(self, size: tuple[int, int] | None = None, kind: str | None = None) -> Path:
+    def procedural(self, size: tuple[int, int] | None = None, kind: str | None = None, views: int = 16) -> Path:
         from radnerf_ns.common.synth import write_scene  # which the checklist's own process does without
 
         width, height = size or self.scale.photograph
-        return write_scene(self.new_folder() / "procedural", views=16, width=width, height=height, kind=kind)
+        return write_scene(self.new_folder() / "procedural", views=views, width=width, height=height, kind=kind)
 
     def has_tcnn(self) -> bool:
         return self.scale.device == "cuda" and find_spec("tinycudann") is not None
