@@ -78,7 +78,7 @@ class CorpusDataManager(CaptureDataManager):
 
     def scene(self, entry: Entry) -> Scene:
         """With its images at the size that they are rendered and scored at."""
-        return self._sized(self.corpus.scene(entry))
+        return replace(self._sized(self.corpus.scene(entry)), lends=entry in self.corpus.train)
 
     def batches(
         self, sizes: Sizes, conventions: Conventions, task: Task | None, seed: int, *, reads_depth: bool
@@ -86,7 +86,9 @@ class CorpusDataManager(CaptureDataManager):
         """Training batches by number and stage."""
         maker = BatchMaker(
             corpus=self.corpus,
-            prepare=lambda scene: self._sized(scene).within(sizes.network.encoder_pixels),
+            prepare=lambda scene: replace(
+                self._sized(scene).within(sizes.network.encoder_pixels), lends=sizes.lends_labels
+            ),
             decoded=DecodedImages(_DECODED_BYTES.get(torch.device(self.device).type, _DECODED_BYTES["cpu"])),
             rays=sizes.train_num_rays_per_batch,
             target_crop=sizes.target_crop,

@@ -38,7 +38,7 @@ class LearningConfig:
     accumulation: int = 1
     """Batches whose gradients are averaged for each step. Each has its own scene and target."""
     freeze_backbone: bool = False
-    """Train only the task's head."""
+    """Train only the task's head, and not the GNT. The 2D backbone is always frozen."""
     head_lr: float = 3e-3
     """Peak learning rate of the task's head."""
     matching_weight: float = 0.01
@@ -80,7 +80,7 @@ class Learner:
     def backward(self, batch: Batch) -> dict[str, Tensor]:
         """Adds a batch's gradient to the weights'."""
         torch.manual_seed(batch.noise_seed)  # for dropout and the samples' jitter
-        inputs = Inputs.of(batch, self.predictor.network.conventions)
+        inputs = Inputs.of(batch, self.predictor)
         return self._replayed(inputs) if self._replayed else self._backward(moved(inputs, self.predictor.device))
 
     def _backward(self, inputs: Inputs) -> dict[str, Tensor]:
@@ -89,9 +89,10 @@ class Learner:
         columns, rows = inputs.pixels.T
         colours = target[0, :3, rows, columns].T
         ray_weights = predictor.task.ray_weights(truth) if predictor.task and truth is not None else None
+        known = 1 if truth is None else truth.isfinite().sum().clamp(min=1)
         with computing_in(self.dtype, device):
             encoded = network.encode(as_images(inputs.source_pixels))
-            context = predictor.context(encoded, inputs.sources, rays, self.counts)
+            context = predictor.share(encoded, inputs.sources, rays, self.counts, inputs.testimony)
 
         cut = _GraphCut()
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
@@ -109,13 +110,15 @@ class Learner:
             if predictor.task and output and truth is not None and ray_weights is not None:
                 weighted = ray_weights[chunk] * predictor.task.losses(output, truth[chunk].nan_to_num(1))
                 losses[f"{predictor.task.name}_loss"] = self.config.task_weight * weighted.sum()
+                scores = predictor.task.ray_scores(predictor.task.predict(output).detach(), truth[chunk])
+                totals[predictor.task.batch_score] += scores.where(truth[chunk].isfinite(), 0).sum() / known
             torch.stack(list(losses.values())).sum().backward()
             for name, value in (losses | {"error": errors[-1].sum() / len(rays)}).items():
                 totals[name] += value.detach()
 
         others = []
-        if context.cost_volume is not None:
-            others.append(self.config.matching_weight * context.cost_volume.loss(inputs.target, target))
+        if (cost_volume := context.network.cost_volume) is not None:
+            others.append(self.config.matching_weight * cost_volume.loss(inputs.target, target))
             totals["matching_loss"] = others[0].detach()
         cut.backward(others)
         return {"psnr": -10 * totals.pop("error").log10(), **totals}

@@ -15,6 +15,7 @@ from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
 from torch import Tensor
 from tyro.conf import Suppress
 
+from gnt_pretrain_ns.backbone import NONE, Backbone
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.learner import LearningConfig
@@ -28,6 +29,7 @@ from gnt_pretrain_ns.rendering.tensors import fill_rows
 from gnt_pretrain_ns.tasks import TASKS, Semantic
 from gnt_pretrain_ns.training.sizing import Sizes
 from radnerf_ns.common.errors import InputError, note_once
+from radnerf_ns.common.hub import UnavailableError
 from radnerf_ns.common.metrics.images import scores_and_pictures
 from radnerf_ns.common.metrics.pictures import principal_colours
 
@@ -56,6 +58,8 @@ class GntModelConfig(ModelConfig):
     eval_num_rays_per_chunk: int | None = None  # type: ignore[assignment]
     """Rays rendered at once. Follows the network and the device."""
     task: Suppress[str] = "rgb"
+    backbone: Suppress[str] = NONE
+    lends_labels: Suppress[bool] = False
     classes: Suppress[tuple[str, ...]] = ()
     # Stock options that this model has no use for.
     enable_collider: Suppress[bool] = False
@@ -86,10 +90,16 @@ class GntModel(Model):
         """That which cameras and rays are in, and which gives their sources. It is no part of the state dict."""
         self.network = Gnt(sizes.network)
         self.task = TASKS[sizes.task](config.classes) if sizes.task in TASKS else None
-        self.head = Head(sizes.network, self.task.channels) if self.task else None
+        backbone = _backbone(sizes.backbone, device)
+        self.head = self.task and Head(
+            sizes.network,
+            self.task.channels,
+            backbone_channels=backbone.channels if backbone else 0,
+            lends=sizes.lends_labels,
+        )
         self.to(device)
         self.renderer = Renderer(
-            Predictor(self.network, self.task, self.head),
+            Predictor(self.network, self.task, self.head, backbone),
             sizes.counts(training=False),
             sizes.num_sources,
             compute_dtype(sizes.precision, device),
@@ -110,6 +120,8 @@ class GntModel(Model):
             "network": asdict(self.config.network),
             "sampling": sampling,
             "task": self.config.task,
+            "backbone": self.config.backbone,
+            "lends_labels": self.config.lends_labels,
             "classes": list(self.config.classes),
             "is_pretrained": self.config.learning.is_pretrained,
         }
@@ -182,6 +194,13 @@ class GntModel(Model):
         self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
     ) -> tuple[dict[str, float], dict[str, Tensor]]:
         return scores_and_pictures(outputs, batch)
+
+
+def _backbone(name: str, device: torch.device) -> Backbone | None:
+    try:
+        return None if name == NONE else Backbone(name, device)
+    except UnavailableError as error:
+        raise InputError(f"This run's head reads a backbone, but {error}. Open it once with a network.") from None
 
 
 def _array(rows: Tensor) -> np.ndarray:

@@ -69,16 +69,18 @@ class GntPipeline(SteppingPipeline):
             return
         if request.pretrained:
             self._start_from(request.pretrained)
-        self.budget = budget
+        self.budget, self._origin = budget, request.origin
         self.learner = Learner(config.model.learning, sizes, model.renderer.predictor, model.renderer.dtype)
         self.optimizers = self.learner.updater.optimizers
         reads_depth = sizes.network.matching and config.model.learning.depth_weight > 0
         self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed, reads_depth=reads_depth)
 
     def _start_from(self, pretrained: Pretrained) -> None:
-        """Takes its network's weights, and its head's if the task and the classes are the same."""
+        """Takes its network's weights, and its head's if the task, the classes and the backbone are the same."""
         self._inherit(pretrained.trained_paths)
-        is_same_task = (pretrained.task, pretrained.classes) == (self.sizes.task, self.config.model.classes)
+        is_same_task = all(
+            getattr(pretrained, name) == getattr(self.config.model, name) for name in ("task", "classes", "backbone")
+        )
         try:
             self.model.network.load_state_dict(pretrained.weights)
             if self.model.head is not None and is_same_task:
@@ -101,11 +103,20 @@ class GntPipeline(SteppingPipeline):
         floats = str(self.learner.dtype).removeprefix("torch.")
         return (
             f"Training {sizes.task} for {self.budget} on {self.device.type}, in {floats}.\n"
-            f"  scenes: {len(corpus.train):,} to train on, and {scored}\n"
+            f"  starting from {self._origin}\n"
+            f"  scenes: {len(corpus.train):,} to train on, and {scored}\n{self._describe_task()}"
             f"  width {network.width}, depth {network.blocks}, {network.encoder} encoder: {parameters:,} parameters\n"
             f"  {self.rays_per_step()} rays a step, {sizes.num_sources} sources, "
             f"{sizes.num_samples} + {sizes.num_fine_samples} samples a ray"
         )
+
+    def _describe_task(self) -> str:
+        if (task := self.model.task) is None:
+            return ""
+        corpus = self.datamanager.corpus
+        frames = sum(len(task.training_views(corpus.scene(entry))) for entry in corpus.train)
+        classes = f", {len(task.classes)} classes" if task.classes else ""
+        return f"  {frames:,} {task.frames} to learn from{classes}; backbone: {self.sizes.backbone}\n"
 
     def rays_per_step(self) -> int:
         return super().rays_per_step() * self.config.model.learning.accumulation
@@ -129,7 +140,9 @@ class GntPipeline(SteppingPipeline):
         return logged | {name: torch.full((), value, device=self.device) for name, value in counts.items()}
 
     def summary(self, values: dict[str, float]) -> str:
-        return f"{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
+        task = self.model.task
+        lead = f"{task.batch_score} {values[task.batch_score]:.3f}, " if task else ""
+        return f"{lead}{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
 
     def _stage(self, step: int, progress: float) -> Stage:
         return stage_at(self.config.datamanager.curriculum, self.sizes.num_sources, step, progress)
@@ -172,7 +185,7 @@ def _resolved(
     model, data = config.model, config.datamanager.as_resumed(request)
     given, inherited = given_values(Sizes, data, data.augmentation, model, model.learning), {}
     if request is not None:
-        given |= {"task": request.task, "is_pretrained": request.is_pretrained}
+        given |= {name: getattr(request, name) for name in ("task", "backbone", "lends_labels", "is_pretrained")}
         data = replace(data, held_out_below=1.0) if request.scores_every_scene else data
         if request.pretrained:
             given["network"], inherited = request.pretrained.network, request.pretrained.sampling
@@ -197,7 +210,10 @@ def _classes(request: GntRequest, data: CorpusDataManager, *, has_steps: bool) -
         return ()
     if has_steps:
         return _classes_to_learn(task, data.corpus)
-    if request.pretrained is None or request.pretrained.task != request.task:
+    if request.pretrained is None or (request.pretrained.task, request.pretrained.backbone) != (
+        request.task,
+        request.backbone,
+    ):
         raise InputError(f"--task {request.task} needs training steps, or a --pretrained run that has learned it.")
     return task.classes
 

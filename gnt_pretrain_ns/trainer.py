@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
+
+from gnt_pretrain_ns.backbone import DEFAULT, NONE, Backbone
 from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.pipeline import GntPipeline, GntPipelineConfig
-from gnt_pretrain_ns.tasks import TaskName
+from gnt_pretrain_ns.tasks import TASKS, TaskName
 from gnt_pretrain_ns.training.request import GntRequest
 from gnt_pretrain_ns.weights.pretrained import PACKAGED, Pretrained, load_pretrained, pretrained_of
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.hub import UnavailableError
 from radnerf_ns.common.trainer import BudgetTrainer, BudgetTrainerConfig
 
 
@@ -32,19 +36,33 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
         if parent and not is_scratch:
             self._check_network(parent)
         task = self._task(parent)
+        with_head = parent if parent and parent.task == task else None
+        backbone = NONE if task == "rgb" else self._backbone(with_head, is_resumed=bool(resumed))
+        kept = with_head if with_head and with_head.backbone == backbone else None
         is_split = data.eval_data or data.test_scenes or data.eval_scenes is not None
         return GntRequest(
             **vars(request),
             pretrained=None if is_scratch else parent,
             is_pretrained=parent is not None and (parent.had_parent if resumed else parent.is_trained),
             task=task,
-            classes=parent.classes if parent and parent.task == task else (),
+            origin=self._origin(is_resumed=bool(resumed)),
+            backbone=backbone,
+            lends_labels=kept.lends_labels if kept else task in TASKS and TASKS[task].lends,
+            classes=kept.classes if kept else (),
             scores_every_scene=self.max_num_iterations == 0 and not self.load_dir and not is_split,
         )
 
     def _task(self, parent: Pretrained | None) -> str:
         """Pretraining learns colour alone."""
         return "rgb"
+
+    def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
+        """Pretraining has no head to read one."""
+        return NONE
+
+    def _origin(self, *, is_resumed: bool) -> str:
+        words = {"none": "random weights", "packaged": "the packaged weights"}
+        return "its own checkpoint" if is_resumed else words.get(self.pretrained.lower(), self.pretrained)
 
     def _pretrained_path(self) -> Path:
         if self.pretrained == "packaged":
@@ -68,9 +86,26 @@ class FinetuneTrainerConfig(PretrainTrainerConfig):
     """A run, a file of weights, packaged for those that come with the package, or none to start from scratch."""
     task: TaskName | None = None
     """What to learn beside colour. By default what the pretrained run had learned."""
+    backbone: str | None = None
+    """The frozen 2D network whose features a task reads: dinov2-small, a folder with a DINO model, or none for the
+    paper's form. By default the pretrained head's, or else dinov2-small."""
 
     def _task(self, parent: Pretrained | None) -> str:
         return self.task or (parent.task if parent else "rgb")
+
+    def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
+        if with_head and (is_resumed or self.backbone is None):
+            return with_head.backbone
+        name = self.backbone or DEFAULT
+        if name.lower() == NONE:
+            return NONE
+        name = name if name == DEFAULT else str(Path(name).expanduser().resolve())
+        try:
+            Backbone(name, torch.device("cpu"))
+        except UnavailableError as error:
+            note(f"Learning without a 2D backbone, which scores lower: {error}")
+            return NONE
+        return name
 
 
 class GntTrainer(BudgetTrainer):

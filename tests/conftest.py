@@ -51,7 +51,8 @@ def make_trainer(tmp_path_factory):
 @pytest.fixture(scope="session")
 def make_gnt(tmp_path_factory):
     def make(data, steps, options=(), method=nerf_pretrain_small):
-        return set_up(method, data, steps, tmp_path_factory.mktemp("outputs"), QUICK_GNT | dict(options))
+        quick = QUICK_GNT | ({"backbone": "none"} if "task" in options else {})
+        return set_up(method, data, steps, tmp_path_factory.mktemp("outputs"), quick | dict(options))
 
     return make
 

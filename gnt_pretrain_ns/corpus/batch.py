@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from gnt_pretrain_ns.corpus.witnesses import WitnessViews
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
 from gnt_pretrain_ns.geometry.reference_frame import ReferenceFrame
 
@@ -27,6 +28,8 @@ class Batch:
     """[R], for a task."""
     depths: np.ndarray | None
     """[R], z-depths or NaN, where the cost volume learns from depth maps."""
+    witnesses: WitnessViews | None
+    """For a task."""
     reference: ReferenceFrame
     excluded: int
     """How many candidates are nearer than the nearest source."""
@@ -40,6 +43,7 @@ class Batch:
 
 def mirrored(batch: Batch) -> Batch:
     """Left to right."""
+    witnesses = batch.witnesses
     return replace(
         batch,
         source_pixels=np.stack([cv2.flip(pixels, 1) for pixels in batch.source_pixels]),
@@ -47,6 +51,7 @@ def mirrored(batch: Batch) -> Batch:
         target_pixels=cv2.flip(batch.target_pixels, 1),
         target=batch.target.mirrored(),
         pixels=batch.pixels * [-1, 1] + [batch.target.sizes[0, 0] - 1, 0],
+        witnesses=witnesses and replace(witnesses, cameras=witnesses.cameras.mirrored(), is_mirrored=True),
         reference=replace(batch.reference, up=batch.reference.up * [-1, 1, 1]),
     )
 
@@ -57,7 +62,7 @@ def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
     channels = np.arange(3) if keeps_hue else rng.permutation(3)
     mixing = np.eye(3)[channels] * rng.uniform(0.7, 1.5) + rng.normal(0, 0.08, (3, 3))
     colours[:3, :3], colours[:3, 4] = mixing, 128 * (1 - mixing.sum(1)) + rng.uniform(-30, 30)
-    sources, reference = batch.sources, batch.reference
+    sources, reference, witnesses = batch.sources, batch.reference, batch.witnesses
     flaws = rng.random() * (rng.random() < _FLAWED_SHARE)  # how far off the sources are, from 0 to 1
     exposures = 1 + flaws * rng.normal(0, _EXPOSURE_ERROR, (len(sources), 1, 1)) * [[1], [1], [1], [0]]
     return replace(
@@ -65,6 +70,8 @@ def jittered(batch: Batch, rng: np.random.Generator, keeps_hue: bool) -> Batch:
         source_pixels=np.stack(list(map(cv2.transform, batch.source_pixels, exposures * colours))),
         sources=replace(sources, centres=sources.centres + flaws * rng.normal(0, _AIM_ERROR_PIXELS, (len(sources), 2))),
         target_pixels=cv2.transform(batch.target_pixels, colours),
+        witnesses=witnesses
+        and replace(witnesses, lent_pixels=[cv2.transform(pixels, colours) for pixels in witnesses.lent_pixels]),
         reference=replace(
             reference, near=reference.near * rng.uniform(0.8, 1.4), typical=reference.typical * rng.lognormal(0, 0.2)
         ),

@@ -13,6 +13,7 @@ from gnt_pretrain_ns.corpus.curriculum import Stage, choose_sources, eased
 from gnt_pretrain_ns.corpus.decoded import DecodedImages
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.corpus.witnesses import lenders_for, witness_views
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
 from gnt_pretrain_ns.geometry.conventions import Conventions
 from radnerf_ns.common.errors import InputError, note_once
@@ -42,7 +43,11 @@ class Supervision(Protocol):
 
     def training_views(self, scene: Scene) -> list[int]: ...
 
+    def lending_views(self, scene: Scene) -> list[int]: ...
+
     def read(self, scene: Scene, view: int) -> np.ndarray: ...
+
+    def interest(self, truth: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,16 +83,16 @@ class BatchMaker:
         view = int(rng.choice(scene.train if self.task is None else self.task.training_views(scene)))
         cameras = self.conventions.calibrated(scene.cameras)
         size = np.minimum(cameras.sizes[view], self.target_crop)
-        # Drawn past the borders and pushed back, so that the border's pixels are not rarer than the others.
-        corner = np.clip(rng.integers(-size // 2, cameras.sizes[view] - size // 2), 0, cameras.sizes[view] - size)
-        target, target_pixels = (
-            cameras[[view]].cropped(corner[None], size),
-            _cut(self.decoded(Scene.read, scene, view), corner, size),
-        )
+        whole_truth = None if self.task is None else self.decoded(self.task.read, scene, view)
+        corner = np.clip(self._centre(cameras.sizes[view], whole_truth, rng) - size // 2, 0, cameras.sizes[view] - size)
+        target = cameras[[view]].cropped(corner[None], size)
+        target_pixels = _cut(self.decoded(Scene.read, scene, view), corner, size)
         usable = np.flatnonzero(target_pixels[..., 3])
         if not len(usable):
             return None
-        picks = np.sort(rng.choice(usable, self.rays, replace=len(usable) < self.rays))
+        picks = rng.choice(usable, self.rays, replace=len(usable) < self.rays)
+        truth = None if whole_truth is None else _cut(whole_truth, corner, size).ravel()
+        picks = np.sort(picks if truth is None else _half_known(picks, usable[np.isfinite(truth[usable])], truth, rng))
 
         position, rotation = target.positions[0], target.rotations[0]
         whole = (np.array([[0, 0], cameras.sizes[view]]) - cameras.centres[view]) / cameras.focals[view]
@@ -96,16 +101,15 @@ class BatchMaker:
         views = choose_sources(nearest, eased(stage, rng), rng)
         sources, corners = self._crop_sources(cameras[views], target, scene.depths.typical)
         reference = self.conventions.reference_frame(scene, position, rotation)
-        truth = None
-        if self.task is not None:
-            truth = _cut(self.decoded(self.task.read, scene, view), corner, size).ravel()[picks]
-            truth = truth / np.float32(reference.transform.unit if self.task.is_length else 1)
-        unit = np.float32(reference.transform.unit)
-        depths = (
-            _cut(self.decoded(_depth_map, scene, view), corner, size).ravel()[picks] / unit
-            if self.reads_depth
-            else None
-        )
+        unit, witnesses, depths = np.float32(reference.transform.unit), None, None
+        if self.task is not None and truth is not None:
+            truth = truth[picks] / (unit if self.task.is_length else 1)
+            others = [other for other in self.task.lending_views(scene) if other != view]
+            lenders = lenders_for(scene, others, position, rotation, whole)
+            placed = cameras.transformed(reference.transform)
+            witnesses = witness_views(scene, placed, views, lenders, self.decoded, self.task.read)
+        if self.reads_depth:
+            depths = _cut(self.decoded(_depth_map, scene, view), corner, size).ravel()[picks] / unit
         batch = Batch(
             source_pixels=np.stack(
                 [
@@ -119,6 +123,7 @@ class BatchMaker:
             pixels=np.stack(np.divmod(picks, size[0])[::-1], -1),
             truth=truth,
             depths=depths,
+            witnesses=witnesses,
             reference=reference,
             excluded=int(np.flatnonzero(nearest == views[0])[0]),
             noise_seed=int(rng.integers(2**63)),
@@ -126,6 +131,14 @@ class BatchMaker:
         batch = mirrored(batch) if self.flips and rng.random() < 0.5 else batch
         keeps_hue = self.task is not None and self.task.reads_colour and rng.random() < 0.5
         return jittered(batch, rng, keeps_hue) if self.jitter else batch
+
+    def _centre(self, size: np.ndarray, truth: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        """Of a window, which is then pushed back into the image. So the border's pixels are no rarer than others."""
+        if self.task is None or truth is None:
+            return rng.integers(size)
+        above = self.task.interest(truth).cumsum(dtype=float)
+        drawn = np.searchsorted(above, rng.random() * above[-1], side="right")
+        return np.array(np.divmod(drawn, size[0])[::-1]) if above[-1] else rng.integers(size)
 
     def _crop_sources(
         self, sources: PerspectiveCameras, target: PerspectiveCameras, depth: float
@@ -135,6 +148,13 @@ class BatchMaker:
         middle = target.positions + depth * target.rotations[0] @ [*plane, 1]
         corners = np.clip(sources.pinhole_pixels(middle)[0][:, 0] - size / 2, 0, sources.sizes - size).astype(int)
         return sources.cropped(corners, size), corners
+
+
+def _half_known(picks: np.ndarray, known: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With at least half of them among the `known` pixels, if there are any. A few strokes cover very little."""
+    if not len(known) or np.isfinite(truth[picks]).mean() >= 0.5:
+        return picks
+    return np.concatenate([picks[len(picks) // 2 :], rng.choice(known, len(picks) // 2)])
 
 
 def _depth_map(scene: Scene, view: int) -> np.ndarray:

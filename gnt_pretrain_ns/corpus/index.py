@@ -47,7 +47,7 @@ def find_captures(root: Path, options: ReadingOptions) -> Iterator[tuple[Path, P
 
 def load_scene(path: Path, options: ReadingOptions, *, check_files: bool = False) -> Scene:
     """From the cache, or else from the capture. With `check_files`, a capture that has changed is read again."""
-    entry = _cache_folder() / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
+    entry = cache_folder("scenes") / hashlib.sha1(os.fsencode(f"{path} {options}")).hexdigest()
     own_code = source_digest(__name__)  # entries are valid for the code that wrote them
     with suppress(OSError, EOFError, pickle.UnpicklingError), entry.open("rb") as file:
         code, *elsewhere, digest = pickle.load(file)
@@ -76,8 +76,8 @@ def _inspect(path: Path, options: ReadingOptions) -> Outcome | None:
         return error
 
 
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radnerf-ns" / "scenes"
+def cache_folder(kind: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radnerf-ns" / kind
 
 
 def _files_digest(path: Path, poses: Path, label_folders: list[Path]) -> bytes:

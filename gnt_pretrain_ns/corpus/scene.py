@@ -38,6 +38,8 @@ class Scene(SceneGeometry):
     """The verdict's."""
     notes: tuple[str, ...]
     """What the reader skipped or assumed."""
+    lends: bool = False
+    """Whether its labelled training views lend their labels. Never in a scene that is held out."""
 
     def reduced(self, factor: float) -> "Scene":
         """With the images' sides divided by a factor."""

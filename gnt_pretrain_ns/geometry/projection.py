@@ -55,6 +55,11 @@ class Projector:
         reach = torch.maximum(*grid.abs().unbind(1))
         return grid, reach.le_(1).mul_(local[:, 2].gt_(0))
 
+    def closeness(self) -> Tensor:
+        """[V, 1], falling with the distance from the target camera, in whose frame they are."""
+        apart = self.positions.norm(dim=1)
+        return 1 / (apart + 0.25 * apart.mean() + 1e-9)  # a camera can be at the place of its only source
+
     def direction_differences(self, points: Tensor, towards_target: Tensor, conventions: Conventions) -> Tensor:
         """[V, 4, N]: the unit difference between the ways to the target and to each source, and how large it is."""
         towards_sources = self.positions - points

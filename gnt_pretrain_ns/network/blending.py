@@ -43,10 +43,11 @@ class Blend(nn.Module):
         self.from_view, self.from_token = nn.Linear(width, 16, bias=False), nn.Linear(width, 16)
         self.view_logit, self.sample_logit = nn.Linear(16, 1, bias=False), nn.Linear(width, 1, bias=False)
 
-    def forward(self, tokens: Tensor, views: Views, colours: Tensor) -> tuple[Tensor, Tensor]:
-        """The blended colour [R, 3] and the samples' weights [R, S], from `colours` [V, 3, N]."""
+    def forward(self, tokens: Tensor, views: Views, colours: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The blend [R, 3] of `colours` [V, 3, N], the samples' weights [R, S], and each sample's views' [V, N]."""
         hidden = (self.from_view(views.features) + self.from_token(tokens.flatten(0, 1))).relu_()
         logits = 2 * self.view_logit(hidden)[..., 0].float() - views.differences[:, 3] + 20 * views.seen
         weights = (2 * self.sample_logit(tokens)[..., 0]).float().softmax(-1)
-        of_samples = (logits.softmax(0)[:, None] * colours).sum(0).unflatten(1, weights.shape)
-        return (of_samples * weights).sum(-1).T, weights
+        of_views = logits.softmax(0)
+        of_samples = (of_views[:, None] * colours).sum(0).unflatten(1, weights.shape)
+        return (of_samples * weights).sum(-1).T, weights, of_views

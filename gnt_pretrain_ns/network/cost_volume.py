@@ -125,8 +125,7 @@ class CostVolumeNet(nn.Module):
         self, descriptors: Tensor, projector: Projector, rays: TargetRays, samples: int
     ) -> tuple[Tensor, Tensor]:
         grid, seen = projector(rays.points(evenly(rays, samples, jitter=False)))
-        apart = projector.positions.norm(dim=1)
-        closeness = 1 / (apart + 0.25 * apart.mean() + 1e-9)  # a camera can be at the place of its only source
+        closeness = projector.closeness()
         mean, costs, coverage = _agreement(descriptors, grid, seen, closeness)
         embedded = self.from_costs(costs) + self.from_coverage(coverage)
         if self.from_near is not None:

@@ -51,8 +51,6 @@ class Context:
     encoded: Encoded
     projector: Projector
     cost_volume: CostVolume | None
-    context_features: Tensor | None = None
-    """What a task's head makes of the cost volume."""
 
     def map_tensors(self, change: Callable[[Tensor], Tensor]) -> "Context":
         """With each learned tensor that rays read changed."""
@@ -60,7 +58,6 @@ class Context:
             replace(self.encoded, features=change(self.encoded.features)),
             self.projector,
             self.cost_volume and replace(self.cost_volume, features=change(self.cost_volume.features)),
-            None if self.context_features is None else change(self.context_features),
         )
 
 
@@ -78,6 +75,8 @@ class Pass:
     """[R, S, W], from the last block."""
     cost_features: Tensor | None = None
     """[R, coarse samples, COST_FEATURES], from the cost volume."""
+    view_weights: Tensor | None = None
+    """[V, R * S], where colours are blended."""
 
 
 class Gnt(nn.Module):
@@ -174,9 +173,9 @@ class Gnt(nn.Module):
         tokens = self.norm(tokens)
 
         if config.blending:
-            blended, weights = self.blend(tokens, views._replace(features=features), colours)
+            blended, weights, of_views = self.blend(tokens, views._replace(features=features), colours)
             summary = (weights[..., None] * tokens).sum(1)
-            return Pass(blended + 0.1 * self.colour(summary).float(), u, weights, tokens)
+            return Pass(blended + 0.1 * self.colour(summary).float(), u, weights, tokens, view_weights=of_views)
         with torch.no_grad():
             weights = cast(Transformer, along).ray_weights(attended, conventions.depth_queries)
         summary = tokens.float().mean(1)

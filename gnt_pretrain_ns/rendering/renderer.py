@@ -11,14 +11,16 @@ from torch.nn import functional
 from gnt_pretrain_ns.corpus.curriculum import Stage, remaining
 from gnt_pretrain_ns.corpus.neighbours import candidates
 from gnt_pretrain_ns.corpus.scene import Scene
+from gnt_pretrain_ns.corpus.witnesses import lenders_for, witness_views
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.geometry.sampling import TargetRays
 from gnt_pretrain_ns.network.config import Sampling
 from gnt_pretrain_ns.network.cost_volume import confidence
-from gnt_pretrain_ns.network.gnt import Context, Encoded
+from gnt_pretrain_ns.network.gnt import Encoded
 from gnt_pretrain_ns.network.precision import computing_in
-from gnt_pretrain_ns.rendering.predictor import Predictor
+from gnt_pretrain_ns.rendering.predictor import Predictor, Shared
 from gnt_pretrain_ns.rendering.tensors import as_images, as_pixels, as_rays, fill_rows, rays_at_once
+from radnerf_ns.common.training.graph import moved
 
 _WIDEST_COSINE = np.cos(np.radians(70))
 """Rays further than this from a camera's axis are rendered through the faces of a cube."""
@@ -81,9 +83,12 @@ class Renderer:
             for chosen, face in _faces(directions, rotation):
                 starts, local = origins if len(origins) == 1 else origins[chosen], directions[chosen] @ face
                 plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
-                nearest = candidates(scene, starts.mean(0), face, np.stack([plane.min(1), plane.max(1)]))
-                views = remaining(nearest, stage)[: stage.sources]
-                rendered = self._render_face(scene, views, starts, directions[chosen] / local[:, 2:], face, features)
+                camera = starts.mean(0), face, np.stack([plane.min(1), plane.max(1)])
+                views = remaining(candidates(scene, *camera), stage)[: stage.sources]
+                lenders = lenders_for(scene, self._lending_views(scene), *camera)
+                rendered = self._render_face(
+                    scene, views, lenders, starts, directions[chosen] / local[:, 2:], face, features
+                )
                 fill_rows(outputs, chosen, rendered, len(directions))
                 used += views.tolist()
             self.last_sources = used
@@ -91,10 +96,15 @@ class Renderer:
         finally:
             self.network.train(was_training)
 
+    def _lending_views(self, scene: Scene) -> list[int]:
+        task, head = self.predictor.task, self.predictor.head
+        return task.lending_views(scene) if task and head and head.lending else []
+
     def _render_face(
         self,
         scene: Scene,
         views: np.ndarray,
+        lenders: np.ndarray,
         origins: np.ndarray,
         directions: np.ndarray,
         rotation: np.ndarray,
@@ -104,19 +114,21 @@ class Renderer:
         reference = network.conventions.reference_frame(scene, origins.mean(0), rotation)
         transform = reference.transform
         rays = as_rays(transform.points(origins), directions @ transform.axes, reference, device)
-        sources = network.conventions.calibrated(scene.cameras[views]).transformed(transform)
-        projector = Projector.of(sources, device, align_corners=network.conventions.align_corners)
+        cameras, task = network.conventions.calibrated(scene.cameras).transformed(transform), self.predictor.task
+        witnesses = task and witness_views(scene, cameras, views, lenders, self.predictor.decoded, task.read)
+        testimony = moved(self.predictor.testimony(witnesses), device)
+        projector = Projector.of(cameras[views], device, align_corners=network.conventions.align_corners)
         size = self._chunk_rays or rays_at_once(network.config, self.counts, len(views), device)
         with computing_in(self.dtype, device):
             encoded = _stacked([self._encode(scene, view) for view in views])
-            context = self.predictor.context(encoded, projector, rays, self.counts)
+            context = self.predictor.share(encoded, projector, rays, self.counts, testimony)
             chunks = [
                 self._render_chunk(context, rays[at : at + size], transform.unit, features)
                 for at in range(0, len(rays), size)
             ]
         return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
-    def _render_chunk(self, context: Context, rays: TargetRays, unit: float, features: bool) -> dict[str, Tensor]:
+    def _render_chunk(self, context: Shared, rays: TargetRays, unit: float, features: bool) -> dict[str, Tensor]:
         (*_, last), output = self.predictor(context, rays, self.counts)
         depths = self.network.conventions.depth(rays, last.u, last.weights)
         outputs = {"rgb": last.rgb.clamp(0, 1), "accumulation": torch.ones_like(last.rgb[:, :1])}

@@ -9,6 +9,7 @@ from gnt_pretrain_ns.geometry.reference_frame import ReferenceFrame
 from gnt_pretrain_ns.geometry.sampling import TargetRays
 from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
 
+HOST = torch.device("cpu")
 _VALUES_AT_ONCE = {"cpu": 2**22, "cuda": 2**26}
 """Of rays x samples x views x width. On a CPU a layer's inputs should still be in the cache."""
 _MAX_RAYS = 2**15

@@ -18,6 +18,7 @@ _NLL_WEIGHT = 0.05
 
 class Depth(Task):
     name, is_length, channels = "z_depth", True, 2
+    frames, batch_score = "frames with depth", "abs_rel"
     files = "depth_file_path in transforms.json, or ScanNet's depth folder"
 
     @staticmethod
@@ -33,6 +34,9 @@ class Depth(Task):
 
     def predict(self, output: HeadOutput) -> Tensor:
         return self._log_depth(output).exp()
+
+    def ray_scores(self, predicted: Tensor, truth: Tensor) -> Tensor:
+        return (predicted / truth - 1).abs()
 
     def _log_depth(self, output: HeadOutput) -> Tensor:
         """The ray's own depth where the head trusts it, else that of its surroundings."""

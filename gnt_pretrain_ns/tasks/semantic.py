@@ -17,7 +17,8 @@ from radnerf_ns.common.errors import InputError
 
 
 class Semantic(Task):
-    name, reads_colour = "label", True
+    name, reads_colour, lends = "label", True, True
+    frames, batch_score = "labelled frames", "total_acc"
     files = "labels (from LabelMe or CVAT, or labels/NAME.png with classes.txt)"
 
     @property
@@ -41,6 +42,11 @@ class Semantic(Task):
         labels = read_labels(Path(str(scene.label_images[view])), scene.cameras.size(view), scene.legend)
         return np.array([*own, np.nan], np.float32)[labels]
 
+    def interest(self, truth: np.ndarray) -> np.ndarray:
+        """Small things get more than their share."""
+        labels = np.nan_to_num(truth, nan=self.channels).astype(int)
+        return (np.bincount(labels.ravel()).clip(1) ** -0.5)[labels] * np.isfinite(truth)
+
     def ray_weights(self, truth: Tensor) -> Tensor:
         """Each class weighs as the square root of its pixels, or walls and floors would drown the rest."""
         known, labels = truth.isfinite(), truth.nan_to_num().long()
@@ -49,10 +55,17 @@ class Semantic(Task):
         return weights / weights.sum().clamp(min=1e-9)
 
     def losses(self, output: HeadOutput, truth: Tensor) -> Tensor:
-        return functional.cross_entropy(output.values, truth.long().clamp(max=self.channels - 1), reduction="none")
+        """The head and the lenders learn apart. A head soon knows its few frames, and would leave them no work."""
+        labels = truth.long().clamp(max=self.channels - 1)
+        return torch.stack([functional.cross_entropy(each, labels, reduction="none") for each in _logits(output)]).sum(
+            0
+        )
 
     def predict(self, output: HeadOutput) -> Tensor:
-        return output.values.argmax(-1).float()
+        return torch.stack(_logits(output)).sum(0).argmax(-1).float()
+
+    def ray_scores(self, predicted: Tensor, truth: Tensor) -> Tensor:
+        return (predicted == truth).float()
 
     def picture(self, values: Tensor, like: Tensor) -> Tensor:
         colours = torch.from_numpy(np.vstack([palette(self.channels), [0, 0, 0]]) / 255).to(values)
@@ -80,6 +93,10 @@ class Semantic(Task):
         if self.channels <= 256:
             image.putpalette(palette(self.channels).tobytes())
         image.save(f"{stem}.png")
+
+
+def _logits(output: HeadOutput) -> list[Tensor]:
+    return [output.values] if output.lent_logits is None else [output.values, output.lent_logits]
 
 
 def _ious(tally: np.ndarray) -> np.ndarray:

@@ -19,6 +19,12 @@ class Task(ABC):
     """The output that holds the prediction, and the loss's name."""
     files: ClassVar[str]
     """Which files a capture needs, for a message."""
+    frames: ClassVar[str]
+    """What its training views are called."""
+    batch_score: ClassVar[str]
+    """The name of the mean of `ray_scores`."""
+    lends: ClassVar[bool] = False
+    """Whether training views can lend their truth, which is then a class for each pixel."""
     is_length: ClassVar[bool] = False
     """Whether the truth changes with the unit."""
     reads_colour: ClassVar[bool] = False
@@ -43,6 +49,10 @@ class Task(ABC):
         paths = cls.paths(scene)
         return [view for view in scene.train.tolist() if paths[view]]
 
+    @classmethod
+    def lending_views(cls, scene: Scene) -> list[int]:
+        return cls.training_views(scene) if cls.lends else []
+
     def classes_of(self, scene: Scene) -> list[str]:
         """The classes that a head needs to learn from this scene."""
         return []
@@ -50,6 +60,10 @@ class Task(ABC):
     @abstractmethod
     def read(self, scene: Scene, view: int) -> np.ndarray:
         """The truth [H, W] of a view that has one."""
+
+    def interest(self, truth: np.ndarray) -> np.ndarray:
+        """How often [H, W] a batch should be drawn from around each pixel."""
+        return np.isfinite(truth)
 
     def ray_weights(self, truth: Tensor) -> Tensor:
         """[R], summing to 1 if any of a batch's truths [R] is known."""
@@ -63,6 +77,10 @@ class Task(ABC):
     @abstractmethod
     def predict(self, output: HeadOutput) -> Tensor:
         """[R], comparable with the truth."""
+
+    @abstractmethod
+    def ray_scores(self, predicted: Tensor, truth: Tensor) -> Tensor:
+        """[R], for the progress line."""
 
     @abstractmethod
     def picture(self, values: Tensor, like: Tensor) -> Tensor:

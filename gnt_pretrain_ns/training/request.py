@@ -10,9 +10,13 @@ from radnerf_ns.common.training.request import TrainingRequest
 class GntRequest(TrainingRequest):
     pretrained: Pretrained | None = None
     """Gives the network, its first weights, and the sampling that the user has left open."""
+    origin: str = "random weights"
+    """Those weights, in words."""
     is_pretrained: bool = False
     """Whether this run, or the one that it resumes, starts from trained weights."""
     task: str = "rgb"
+    backbone: str = "none"
+    lends_labels: bool = False
     classes: tuple[str, ...] = ()
     """Those that the task's head has learned so far."""
     scores_every_scene: bool = False

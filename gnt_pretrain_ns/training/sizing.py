@@ -46,6 +46,8 @@ class Sizes:
 
     network: NetworkConfig
     task: str
+    backbone: str
+    lends_labels: bool
     is_pretrained: bool
     num_sources: int
     num_samples: int

@@ -30,6 +30,8 @@ class Pretrained:
     """The model options that it was trained with."""
     task: str = "rgb"
     classes: tuple[str, ...] = ()
+    backbone: str = "none"
+    lends_labels: bool = False
     head: dict[str, Tensor] = field(default_factory=dict)
     """The state dict of the task's head."""
     is_trained: bool = True
@@ -72,6 +74,8 @@ def save_pretrained(pretrained: Pretrained, file: Path) -> None:
         "sampling": pretrained.sampling,
         "task": pretrained.task,
         "classes": pretrained.classes,
+        "backbone": pretrained.backbone,
+        "lends_labels": pretrained.lends_labels,
     }
     parts = {"network": pretrained.weights, "head": pretrained.head}
     weights = {f"{part}.{name}": value.contiguous() for part, state in parts.items() for name, value in state.items()}
@@ -104,6 +108,8 @@ def pretrained_of(checkpoint: Mapping[str, Any], file: Path) -> Pretrained:
         sampling=description["sampling"],
         task=description["task"],
         classes=tuple(description["classes"]),
+        backbone=description["backbone"],
+        lends_labels=description["lends_labels"],
         head=head,
         is_trained=description["is_pretrained"] or checkpoint["step"] >= 0,
         had_parent=description["is_pretrained"],

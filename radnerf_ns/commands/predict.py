@@ -5,15 +5,22 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from gnt_pretrain_ns.corpus.corpus import Entry
+from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.pipeline import GntPipeline
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns.common.captures.annotations import resize_nearest
+from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.errors import InputError, check_writable, writing
 from radnerf_ns.common.runs.opening import open_run
 from radnerf_ns.common.waiting import STDERR, counted
+
+_OVERLAYS = "overlays"
 
 
 def predict(run: Path, out: Path) -> None:
@@ -21,7 +28,9 @@ def predict(run: Path, out: Path) -> None:
     pipeline = open_run(run)[1]
     if not isinstance(pipeline, GntPipeline):
         raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
-    for stem in counted(_write_predictions(pipeline, out), "Predicting", console=STDERR):
+    corpus = pipeline.datamanager.corpus
+    total = sum(len(corpus.scene(entry).images) for entry, _ in _folders(pipeline.datamanager, out))
+    for stem in counted(_write_predictions(pipeline, out), "Predicting", total, console=STDERR):
         print(stem, flush=True)
 
 
@@ -40,10 +49,29 @@ def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
         stored, scene = data.corpus.scene(entry), data.scene(entry)
         for view, stem in enumerate(_stems(stored.images)):
             predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
+            predicted = resize_nearest(predicted, stored.cameras.size(view))
             with writing(folder / stem):
                 (folder / stem).parent.mkdir(parents=True, exist_ok=True)
-                task.write(resize_nearest(predicted, stored.cameras.size(view)), scene, folder / stem)
+                if isinstance(task, Semantic):
+                    predicted = _with_own_labels(task, predicted, stored, view)
+                    _write_overlay(task, predicted, scene, view, out / _OVERLAYS / (folder / stem).relative_to(out))
+                task.write(predicted, scene, folder / stem)
             yield folder / stem
+
+
+def _with_own_labels(task: Semantic, predicted: np.ndarray, scene: Scene, view: int) -> np.ndarray:
+    """What the user has painted stays as it is."""
+    if not task.paths(scene)[view]:
+        return predicted
+    own = task.read(scene, view)
+    return np.where(np.isfinite(own), own, predicted)
+
+
+def _write_overlay(task: Semantic, labels: np.ndarray, scene: Scene, view: int, stem: Path) -> None:
+    """The photograph, tinted by its labels."""
+    colours = palette(task.channels)[resize_nearest(labels, scene.cameras.size(view)).astype(int)]
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(scene.read(view)[..., :3] // 2 + colours // 2).save(f"{stem}.jpg", quality=90)
 
 
 def _folders(data: CorpusDataManager, out: Path) -> Iterator[tuple[Entry, Path]]:

@@ -110,7 +110,7 @@ class BudgetTrainer(Trainer):
             load_step=None,  # or ns-eval would look in this run for the step that it resumed from
         )
         self.loop = Loop(self.pipeline, steps_per_log=self.config.logging.steps_per_log)
-        CONSOLE.print(self.pipeline.describe_training())
+        progress.print_plainly(self.pipeline.describe_training())
         optimizers = Optimizers({}, {})
         optimizers.optimizers = dict(self.pipeline.optimizers)
         return optimizers

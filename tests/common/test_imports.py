@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 # In each, a part may import only the parts before it. A module's part is the longest name that it starts with.
 LAYERS = {
     "radnerf_ns.common": (
-        "errors waiting sources ranks devices cpu captures synth metrics viewer checkpoints training "
+        "errors hub waiting sources ranks devices cpu captures synth metrics viewer checkpoints training "
         "dataset dataparser datamanager pipeline trainer runs"
     ),
     "radnerf_ns": (
@@ -19,8 +19,8 @@ LAYERS = {
         "api commands cli"
     ),
     "gnt_pretrain_ns": (
-        "kernels geometry network corpus tasks weights training rendering learner model datamanager evaluation viewer "
-        "pipeline trainer methods"
+        "kernels geometry network corpus backbone tasks weights rendering training learner model datamanager "
+        "evaluation viewer pipeline trainer methods"
     ),
 }
 MATHEMATICS = (

@@ -33,8 +33,8 @@ class Crossings(TorchFunctionMode):
 def test_a_step_never_crosses_to_the_host_and_its_inputs_keep_their_shapes(make_gnt, corpus, task):
     options, method = ({}, nerf_pretrain_small) if task == "rgb" else ({"task": task}, nerf_finetune)
     pipeline = make_gnt(corpus / "scene_0002", 2, options, method).pipeline
-    learner, conventions = pipeline.learner, pipeline.model.network.conventions
-    first, second = (Inputs.of(pipeline.batches(number, Stage(3)), conventions) for number in range(2))
+    learner = pipeline.learner
+    first, second = (Inputs.of(pipeline.batches(number, Stage(3)), learner.predictor) for number in range(2))
     shapes = [[getattr(leaf, "shape", leaf) for leaf in leaves_of(inputs)] for inputs in (first, second)]
     assert shapes[0] == shapes[1]
     learner.step([pipeline.batches(0, Stage(3))], 0)

@@ -2,7 +2,8 @@
 
 Format 1 is that of releases 0.1.0 to 0.3.0, each of which added entries to it. Format 2 renames weights, stores a gate
 only if it is used, and holds rad-nerf's sizes by name and how the captures were read. Format 3 adds to those
-sizes the number of decoders, their form and their own levels, and its sampler's grid may still be growing.
+sizes the number of decoders, their form and their own levels, and its sampler's grid may still be growing. A GNT's head
+says which backbone it reads, and whether views lend it labels.
 """
 
 from collections.abc import Mapping
@@ -33,6 +34,7 @@ _RENAMED_IN_2 = {
 _READING_1 = {"check_cameras": False, "find_masks": False, "correction": {"colmap_model": "0"}}
 """Cameras and pixels were taken as they were, and from COLMAP's first model."""
 _FORM_BEFORE_3 = {"form": "published", "own_levels": 0}
+_HEAD_BEFORE_3 = {"backbone": "none", "lends_labels": False}
 
 
 def migrate(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,6 +58,8 @@ def _to_format_3(checkpoint: dict[str, Any]) -> dict[str, Any]:
     if "_model.field.table" in state:  # rad-nerf
         experts = state.get("_model.field.routing.layers.0", state["_model.field.decoders.colour_out"])
         extra["sizes"] = extra["sizes"] | _FORM_BEFORE_3 | {"num_decoders": len(experts)}
+    else:  # a GNT
+        state = state | {"_model._extra_state": state["_model._extra_state"] | _HEAD_BEFORE_3}
     return checkpoint | {"pipeline": {**state, "_extra_state": extra}}
 
 

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from radnerf_ns.common.devices import has_fast_bfloat16
+from radnerf_ns.common.hub import UnavailableError, hub_file
 from radnerf_ns.common.metrics.winograd import WinogradConvolution
 
 WHICH_LPIPS = "lpips is LPIPS-VGG. nerfstudio's own methods put AlexNet's under that key, so the two do not compare."
@@ -106,12 +107,9 @@ def load_lpips() -> Lpips | None:
     from safetensors import safe_open
 
     try:
-        path = _vgg_path()
-    except Exception as error:  # the hub's errors, and its HTTP client's, share no narrower base
-        reason = " ".join(f"{type(error).__name__}: {error}".split())
-        logging.getLogger(__name__).warning(
-            "LPIPS is left out: %s is not cached and could not be downloaded (%s)", VGG_FILE[0], reason
-        )
+        path = hub_file(*VGG_FILE)
+    except UnavailableError as error:
+        logging.getLogger(__name__).warning("LPIPS is left out: %s", error)
         return None
     linear_path = distribution("torchmetrics").locate_file("torchmetrics/functional/image/lpips_models/vgg.pth")
     linear = torch.load(str(linear_path), map_location="cpu", weights_only=True)
@@ -127,13 +125,3 @@ def load_lpips() -> Lpips | None:
                 for level, layers in enumerate(VGG_BLOCKS)
             ]
         )
-
-
-def _vgg_path() -> str:
-    import huggingface_hub as hub
-
-    if isinstance(cached := hub.try_to_load_from_cache(*VGG_FILE), str):
-        return cached
-    # With no network this fails at once, where the download would retry for long and log each try.
-    hub.get_hf_file_metadata(hub.hf_hub_url(*VGG_FILE), timeout=5)
-    return hub.hf_hub_download(*VGG_FILE)

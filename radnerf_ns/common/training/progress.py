@@ -24,7 +24,7 @@ def progress_bar(loop: Loop, summary: Callable[[dict[str, float]], str]) -> Iter
             if skipped := round(stretch.values["skipped"]):
                 CONSOLE.print(f"Skipped {skipped} of the steps up to {loop.step:,}: a loss or gradient was not finite.")
             losses = ", ".join(f"{name.removesuffix('_loss')} {value:.1e}" for name, value in stretch.losses.items())
-            line = f"step {loop.step:,}, {stretch.rays_per_second:,.0f} rays/s, {summary(stretch.values)}\n{losses}"
+            line = f"{summary(stretch.values)}, step {loop.step:,}, {stretch.rays_per_second:,.0f} rays/s\n{losses}"
             show_share(loop.progress, line)
 
         yield show
@@ -44,8 +44,8 @@ def worded_result(glance: Glance | None, loop: Loop) -> str:
     if glance is None:
         recent = [psnr for _, psnr in loop.history[-10:]]
         return f"{sum(recent) / len(recent):.1f} dB on training batches, as nothing was held out"
-    scores = [f"{glance.scores['psnr']:.1f} dB"]
-    scores += [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if name in glance.scores]
+    scores = [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if name in glance.scores]
+    scores.append(f"{glance.scores['psnr']:.1f} dB")
     shortcuts = ["at reduced size"] * glance.is_reduced + ["from a sample of the pixels"] * glance.is_sampled
     views = f"{len(glance.views)} test view{'s' * (len(glance.views) > 1)}"
     return ", ".join([f"{' and '.join(scores)} on {views}", *shortcuts])
