@@ -5,13 +5,11 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
-from typing import TypeVar
 
 from nerfstudio.utils.rich_utils import CONSOLE
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-T = TypeVar("T")
 Show = Callable[[float | None, str], None]
 """Takes the share that is done, if it is known, and words about it."""
 
@@ -48,7 +46,7 @@ def waiting(title: str, console: Console = CONSOLE) -> Iterator[Show]:
         yield lambda share, detail: bar.update(task, total=None if share is None else 1, completed=share, detail=detail)
 
 
-def counted(
+def counted[T](
     items: Iterable[T], title: str, total: int | None = None, console: Console = CONSOLE
 ) -> Generator[T, None, None]:
     """The items, while showing how many have come."""
