@@ -13,7 +13,7 @@ from rich.table import Table
 
 from benchmarks import records
 
-Row = Literal["scratch", "none", "distance", "distance+fewer", "distance+irregular", "all"]
+Row = Literal["scratch", "none", "distance", "distance+fewer", "distance+irregular", "all", "mixed"]
 _SWITCHES = {"distance": "distance", "fewer": "fewer-sources", "irregular": "irregular"}
 _PICTURE_SCORES = ("psnr", "ssim", "lpips")
 _TABLES = {
@@ -45,7 +45,7 @@ def ablation(
         zero_shot: The captures that score the pretrained models. By default `unseen`.
         pretraining: ns-train's options for each pretraining, its budget among them.
         finetuning: Likewise for each finetuning.
-        rows: Which switches are on. scratch is no pretraining at all.
+        rows: Which switches are on. scratch is no pretraining at all, and mixed is all on our own schedule.
         methods: The model sizes.
         scenes: The numbers of scenes to pretrain on. By default all.
         seeds: With several, the tables give means and deviations.
@@ -58,8 +58,9 @@ def ablation(
         common = "--machine.seed", seed, "--vis", "tensorboard", "--steps-per-eval-all-images", 0
         options = [*common, "--pipeline.datamanager.eval-data", zero_shot or unseen, *shlex.split(pretraining)]
         options += [] if count is None else ["--pipeline.datamanager.max-train-scenes", count]
+        options += ["--pipeline.datamanager.curriculum.schedule", "mixed" if row == "mixed" else "published"]
         for word, switch in _SWITCHES.items():
-            options += [f"--pipeline.datamanager.curriculum.{switch}", row == "all" or word in row]
+            options += [f"--pipeline.datamanager.curriculum.{switch}", row in ("all", "mixed") or word in row]
         options += ["--max-num-iterations", 0] if row == "scratch" else []
         parent, scores = records.scored_run(corpus, output, name, *options, method=method)
         results["rgb"][label].append(scores)

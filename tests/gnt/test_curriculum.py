@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig, Stage, choose_sources, stage_at
+from gnt_pretrain_ns.corpus.curriculum import CurriculumConfig, Stage, choose_sources, eased, stage_at
 
 
 def at(step, length=250_000, **options):
@@ -30,6 +30,14 @@ def test_the_papers_schedule_at_its_boundaries(step, expected):
     assert at(step) == expected
     assert at(step // 100, length=2500) == expected
     assert at(step, length=10**6, start_step=50_000, interval_steps=20_000) == expected
+
+
+def test_a_mixed_run_ends_with_every_difficulty_and_often_with_the_sources_of_rendering():
+    last, rng = stage_at(CurriculumConfig(schedule="mixed"), 8, 999, 0.999), np.random.default_rng(0)
+    stages = [eased(last, rng) for _ in range(2000)]
+    assert {stage.sources for stage in stages} == set(range(2, 9)) and {s.excluded for s in stages} == set(range(9))
+    assert np.mean([stage == Stage(8) for stage in stages]) == pytest.approx(0.3, abs=0.04)
+    assert eased(published := stage_at(CurriculumConfig(), 8, 999, 0.999), rng) == published
 
 
 def test_one_set_count_leaves_the_other_to_scale():

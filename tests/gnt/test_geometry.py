@@ -172,3 +172,17 @@ def test_sources_are_encoded_once_for_a_path(pretrained, monkeypatch):
     for _ in range(3):
         renderer.render_view(scene, 0)
     assert len(encoded) == 4
+
+
+def test_confident_depths_are_more_often_right(make_gnt, corpus):
+    model = make_gnt(corpus / "scene_0002", 0, {"pipeline.model.num_samples": None}, nerf_finetune).pipeline.model
+    scene, errors, confidences = model.scene, [], []
+    for view in scene.test.tolist():
+        outputs = model.renderer.render_view(scene, view)
+        lengths = np.linalg.norm(scene.cameras.image_directions(view), axis=-1)
+        errors += [np.abs(outputs["depth"].numpy().ravel() / lengths / scene.read_depth(view).ravel() - 1)]
+        confidences += [outputs["confidence"].numpy().ravel()]
+    errors, confidences = np.concatenate(errors), np.concatenate(confidences)
+    low, high = np.quantile(confidences, [0.25, 0.75])
+    assert confidences.min() >= 0 and confidences.max() <= 1
+    assert np.nanmean(errors[confidences > high]) < 0.5 * np.nanmean(errors[confidences < low])

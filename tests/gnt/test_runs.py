@@ -201,7 +201,7 @@ def test_predictions_for_an_unlabelled_capture_are_those_of_the_labelled_one(fin
     zero_step.train()
     cli.predict(zero_step.base_dir, tmp_path / "out")
     model = finetuned.pipeline.model
-    expected = model.renderer.render_view(model.scene, 8)[model.task.name][..., 0].numpy()
+    expected = model.renderer.render_view(replace(model.scene, lends=False), 8)[model.task.name][..., 0].numpy()
     assert len(list((tmp_path / "out").glob("00*"))) == 18
     if model.task.is_length:
         depth = np.load(tmp_path / "out/0008.npy")
