@@ -12,7 +12,7 @@ from radnerf_ns.common.synth import write_scene
 from tests.support import commands
 
 _ROOT = Path(__file__).parents[1]
-_PACKAGES = """appdirs dill docstring_parser fpsample gsplat joblib mediapy msgspec multiprocess nerfacc nerfstudio
+_PACKAGES = """appdirs dill docstring_parser gsplat joblib mediapy msgspec multiprocess nerfacc nerfstudio
 nodeenv pathos pox ppft pyquaternion pytorch-msssim rawpy splines tensorly trimesh typeguard tyro viser websockets
 yourdfpy"""
 """What `ns-train` and `ns-eval` import, and such an image lacks."""
@@ -32,7 +32,7 @@ def bundle(output: Path = Path("gpu-bundle"), python: str = "3.12", glibc_minor:
         shutil.rmtree(folder, ignore_errors=True)
     platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc_minor + 1))]
     host = [f"--python-version={python}", *(f"--platform={name}_x86_64" for name in platforms)]
-    pins = [f"{name}=={version(name)}" for name in _PACKAGES.split()]
+    pins = [f"{name}=={version(name)}" for name in _PACKAGES.split()] + ["fpsample<1"]  # the last with a wheel
     commands.run([*pip, "download", "--no-deps", "--only-binary=:all:", *host, "--dest", wheels, *pins])
     # Our own wheel registers the methods. It is built from a copy, since setuptools packs what an old build/ holds.
     with TemporaryDirectory() as copy:

@@ -9,7 +9,7 @@ from tests.support.trainers import QUICK_GNT, RAYS, set_up
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"trained", "pretrained", "emulated"} & set(item.fixturenames):
+        if {"trained", "pretrained", "zero_shot", "emulated"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

@@ -54,9 +54,9 @@ class Killed(BaseException):
     ("owner", "name"), [(torch, "save"), (os, "fsync"), (Path, "replace"), (Path, "unlink")], ids=str
 )
 def test_a_fault_at_any_step_of_saving_leaves_a_run_that_opens_and_resumes(
-    make_trainer, capture, monkeypatch, owner, name, fault
+    make_trainer, monkeypatch, owner, name, fault
 ):
-    trainer = make_trainer(capture, 4, {"steps_per_save": 2, "logging.steps_per_log": 2})
+    trainer = make_trainer(CAPTURE, 4, {"steps_per_save": 2, "logging.steps_per_log": 2})
     save, saved = trainer.save_checkpoint, []
 
     def fail(*arguments, **_):
@@ -75,7 +75,7 @@ def test_a_fault_at_any_step_of_saving_leaves_a_run_that_opens_and_resumes(
         trainer.train()
     assert eval_setup(trainer.base_dir / "config.yml")[3] == (3 if name == "unlink" else 1)
     (trainer.checkpoint_dir / ".DS_Store").touch()
-    resumed = make_trainer(capture, None, {"load_dir": trainer.base_dir})
+    resumed = make_trainer(CAPTURE, None, {"load_dir": trainer.base_dir})
     resumed.train()
     assert resumed.step == 4
 

@@ -137,7 +137,7 @@ def test_the_panels_follow_training(make_trainer, make_gnt, capture, method):
         outputs = model.get_outputs_for_camera(camera)
         panel.refresh()
         if method == "gnt":
-            assert panel._curriculum.value == "2 sources, k = 5, irregular"
+            assert panel._curriculum.value == "2 sources, k = 8, irregular"
             assert set(panel._marks) == {3, 4, 5, 7}  # the nearest to view 6, of which 8 is a test view
         else:
             favoured = int(outputs["gate_1"][36, 48] > 0.5)

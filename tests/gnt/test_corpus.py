@@ -10,6 +10,8 @@ from gnt_pretrain_ns.corpus import index
 from gnt_pretrain_ns.corpus.batches import Prefetcher
 from gnt_pretrain_ns.corpus.corpus import Corpus, SceneOptions
 from gnt_pretrain_ns.corpus.curriculum import Stage
+from gnt_pretrain_ns.corpus.decoded import DecodedImages
+from gnt_pretrain_ns.corpus.index import load_scene
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.viewer import panel
 from radnerf_ns.common.captures.checking.corrected import ReadingOptions
@@ -114,6 +116,20 @@ def test_the_index_is_cached_until_the_capture_changes(tmp_path, tiny, monkeypat
         assert corpus.scene(corpus.entries[0]).cameras.focals[:, 0].tolist() == [focal] * 3
 
 
+def test_decoded_images_are_kept_up_to_a_size_and_the_oldest_go(corpus):
+    scene, reads = load_scene(corpus / "scene_0000", ReadingOptions()), []
+
+    def read(scene, view):
+        reads.append(view)
+        return np.zeros(100, np.uint8)
+
+    decoded = DecodedImages(250)
+    for view in (0, 1, 0, 2, 0, 1):
+        decoded(read, scene, view)
+    decoded(read, scene.reduced(2), 1)
+    assert reads == [0, 1, 2, 1, 1]
+
+
 def test_a_prefetched_batch_is_the_one_asked_for():
     fetch = Prefetcher(lambda number, stage: (number, stage.sources), threads=2)
     asked = [(0, 5), (1, 5), (2, 4), (3, 4), (0, 5), (90, 2)]
@@ -122,6 +138,7 @@ def test_a_prefetched_batch_is_the_one_asked_for():
 
 @pytest.mark.slow
 def test_training_reads_no_test_view_and_no_held_out_scene(make_gnt, corpus, monkeypatch):
+    monkeypatch.setattr("gnt_pretrain_ns.datamanager._DECODED_BYTES", {"cpu": 0})
     pipeline = make_gnt(corpus, 1, {"pipeline.datamanager.test_scenes": ("scene_0001",)}).pipeline
     read, paths = Scene.read, []
     monkeypatch.setattr(Scene, "read", lambda scene, view: paths.append(scene.images[view]) or read(scene, view))

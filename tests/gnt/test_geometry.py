@@ -135,8 +135,13 @@ def test_moving_turning_or_scaling_a_capture_leaves_the_picture(make_gnt, corpus
     assert first.std((0, 1)).min() > 0.003 and (first - second).abs().flatten().quantile(0.99) < 1e-3
 
 
-def test_a_bare_camera_and_its_bare_rays_give_the_scored_picture(pretrained):
-    model, camera = pretrained.pipeline.model, pretrained.pipeline.datamanager.eval_dataset.cameras[1:2]
+@pytest.fixture(scope="module")
+def zero_shot(make_gnt, corpus):
+    return make_gnt(corpus / "scene_0001", 0, {}, nerf_finetune)
+
+
+def test_a_bare_camera_and_its_bare_rays_give_the_scored_picture(zero_shot):
+    model, camera = zero_shot.pipeline.model, zero_shot.pipeline.datamanager.eval_dataset.cameras[1:2]
     scored = model.renderer.render_view(model.scene, model.scene.test[1])["rgb"]
     for outputs in (
         model.get_outputs_for_camera(camera),
@@ -146,8 +151,8 @@ def test_a_bare_camera_and_its_bare_rays_give_the_scored_picture(pretrained):
     assert model(camera.generate_rays(0)[::9, ::9].flatten())["rgb"].shape == (88, 3)
 
 
-def test_loose_rays_of_several_cameras_render_as_each_cameras_do(pretrained):
-    model, cameras = pretrained.pipeline.model, pretrained.pipeline.datamanager.eval_dataset.cameras
+def test_loose_rays_of_several_cameras_render_as_each_cameras_do(zero_shot):
+    model, cameras = zero_shot.pipeline.model, zero_shot.pipeline.datamanager.eval_dataset.cameras
     views = torch.tensor([2, 0, 1, 0] * 8)
     rays = cameras.generate_rays(views[:, None], torch.linspace(5, 65, 64).view(32, 2))
     together = model(rays)["rgb"]
@@ -155,8 +160,8 @@ def test_loose_rays_of_several_cameras_render_as_each_cameras_do(pretrained):
         torch.testing.assert_close(together[views == view], model(rays[torch.where(views == view)[0]])["rgb"])
 
 
-def test_a_panorama_holds_the_view_ahead(pretrained):
-    model, camera = pretrained.pipeline.model, pretrained.pipeline.datamanager.eval_dataset.cameras[1:2]
+def test_a_panorama_holds_the_view_ahead(zero_shot):
+    model, camera = zero_shot.pipeline.model, zero_shot.pipeline.datamanager.eval_dataset.cameras[1:2]
     panorama = Cameras(camera.camera_to_worlds, 90.0, 90.0, 90.0, 45.0, 180, 90, camera_type=CameraType.EQUIRECTANGULAR)
     outputs = model.get_outputs_for_camera(panorama)
     ahead = model(panorama.generate_rays(0)[37:53, 82:98])["rgb"]
@@ -164,8 +169,8 @@ def test_a_panorama_holds_the_view_ahead(pretrained):
     assert (outputs["rgb"][37:53, 82:98] - ahead).abs().mean() < 0.5 * ahead.std()
 
 
-def test_sources_are_encoded_once_for_a_path(pretrained, monkeypatch):
-    renderer, scene, encoded = pretrained.pipeline.model.renderer, pretrained.pipeline.model.scene, []
+def test_sources_are_encoded_once_for_a_path(zero_shot, monkeypatch):
+    renderer, scene, encoded = zero_shot.pipeline.model.renderer, zero_shot.pipeline.model.scene, []
     encode = renderer.network.encode
     monkeypatch.setattr(renderer.network, "encode", lambda images: encoded.append(images) or encode(images))
     renderer.forget()
@@ -174,6 +179,7 @@ def test_sources_are_encoded_once_for_a_path(pretrained, monkeypatch):
     assert len(encoded) == 4
 
 
+@pytest.mark.slow
 def test_confident_depths_are_more_often_right(make_gnt, corpus):
     model = make_gnt(corpus / "scene_0002", 0, {"pipeline.model.num_samples": None}, nerf_finetune).pipeline.model
     scene, errors, confidences = model.scene, [], []

@@ -130,7 +130,8 @@ def test_scoring_what_a_parent_trained_on_says_so(make_gnt, corpus, pretrained, 
     assert "2 of the scored scenes, which are not unseen: scene_0000, scene_0002" in capsys.readouterr().out
 
 
-def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_path, capsys):
+def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("gnt_pretrain_ns.datamanager._DECODED_BYTES", {"cpu": 0})
     root = shutil.copytree(corpus / "scene_0001", tmp_path / "scene")
     trainer = make_gnt(root, 60)
     (root / "images/0005.png").write_bytes(b"")

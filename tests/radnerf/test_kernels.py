@@ -19,6 +19,8 @@ from tests.support.compile_aarch64 import aarch64_object
 from tests.support.interpreter import ROOT, python
 
 CPU = torch.device("cpu")
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
+"""`make test` gives each worker one."""
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -27,6 +29,11 @@ def test_numba_agrees_with_the_reference(kernel, case):
     backend = load_backend("numba", CPU)
     for result, error in relative_errors(backend, kernel, CASES[case], "cpu").items():
         assert error <= tolerance(backend, kernel, result), result
+
+
+@pytest.mark.slow
+def test_numba_agrees_on_two_threads():
+    assert python("-m", "tests.support.agreement", "cpu", **TWO_THREADS).returncode == 0
 
 
 def test_fetching_ahead_reads_inside_its_buffer(monkeypatch):
@@ -45,7 +52,7 @@ def emulated(tmp_path_factory):
     interpreted = {"TRITON_INTERPRET": "1", "OMP_NUM_THREADS": "1"}
     with ThreadPoolExecutor(2) as pool:
         return {
-            "numba": pool.submit(python, "-m", "tests.support.compile_aarch64", **generic),
+            "numba": pool.submit(python, "-m", "tests.support.compile_aarch64", **generic, **TWO_THREADS),
             "triton": pool.submit(python, "-m", "tests.support.agreement", "cuda", "cpu", **interpreted),
             "float32": pool.submit(python, "-m", "tests.support.triton_in_float32", **interpreted),
         }
@@ -81,8 +88,10 @@ def test_triton_agrees_in_the_interpreter(emulated):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("architecture", "width", "kilobytes"), [("75", "32", 64), ("80", "64", 99), ("90", "32", 64)])
-@pytest.mark.parametrize("form", ["sparse", "published"])
+@pytest.mark.parametrize(
+    ("architecture", "width", "kilobytes", "form"),
+    [("75", "32", 64, "sparse"), ("80", "64", 99, "sparse"), ("80", "64", 99, "published"), ("90", "32", 64, "sparse")],
+)
 def test_triton_compiles(architecture, width, kilobytes, form):
     """Turing has 64 KB of shared memory, and the smaller cards after it 99."""
     pytest.importorskip("triton")

@@ -15,4 +15,4 @@ BULKY: tuple[SizedMaker, ...] = (structures.bricks, structures.sculpture)
 
 
 def one_of(family: Sequence[SizedMaker], rng: Generator, paint: Palette, height: float) -> np.ndarray:
-    return np.hstack(list(family[rng.integers(len(family))](rng, paint, height)))
+    return np.hstack(list(family[int(rng.integers(len(family)))](rng, paint, height)))

@@ -78,13 +78,13 @@ def _still_life(rng: Generator) -> Iterator[np.ndarray]:
         for part in figure:
             mirror = part[0] == SPHERE and rng.random() < 0.35
             hue = 0.382 * number + rng.uniform(0, 0.15)  # the golden angle keeps neighbours' hues apart
-            material = CHROME if mirror else _paint(rng, hue, gloss=rng.choice([0, 0.05]))
+            material = CHROME if mirror else _paint(rng, hue, gloss=float(rng.choice([0, 0.05])))
             yield upright(*part, foot, size, material, figure_label(figure), yaw=rng.uniform(0, np.pi))
 
 
 def _paint(rng: Generator, hue: float, gloss: float) -> Material:
     colour = np.power(hsv_to_rgb(hue % 1, rng.uniform(0.65, 0.9), rng.uniform(0.65, 0.9)), 2.2)
-    pattern = Pattern(rng.choice([Pattern.MARBLE, Pattern.STRIPES, Pattern.CHECKS, Pattern.SPOTS]))
+    pattern = Pattern(int(rng.choice([Pattern.MARBLE, Pattern.STRIPES, Pattern.CHECKS, Pattern.SPOTS])))
     return Material(pattern, (colour, IVORY), period=rng.uniform(0.08, 0.15), grain=0.2, gloss=gloss)
 
 

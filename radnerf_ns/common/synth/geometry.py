@@ -38,7 +38,7 @@ def cast(
             stop = min(start + PACKET, last)
             _fit_beam(beam, origins, directions, start, stop)
             farthest = _farthest(distances, start, stop)
-            for index in shortlist:
+            for index in shortlist:  # type: ignore[assignment]  # to numba a NumPy integer is an int
                 if entries[index] >= farthest:
                     break
                 if _entry(beam, boxes, index) < farthest and _passes(solids[index], origins, directions, start, stop):

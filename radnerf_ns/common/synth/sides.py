@@ -25,7 +25,13 @@ def build(rng: Generator, views: int) -> World:
     for count, half_turn in (views // 2, (1, 1, 1)), (views - views // 2, (-1, -1, 1)):
         for eye in _loop(count):
             aim = rng.normal((0.5, 0.4 * eye[1], 1.1), 0.04)
-            cameras.append(look_at(rng.normal(eye, 0.03) * half_turn, aim * half_turn, roll=rng.normal(0, 0.015)))
+            cameras.append(
+                look_at(
+                    np.multiply(rng.normal(eye, 0.03), half_turn),
+                    np.multiply(aim, half_turn),
+                    roll=rng.normal(0, 0.015),
+                )
+            )
     return World(solids, light, np.stack(cameras), FIELD_OF_VIEW)
 
 
