@@ -24,7 +24,7 @@ from radnerf_ns.common.hub import hub_file
 DEFAULT, NONE = "dinov2-small", "none"
 _REPOSITORY = "facebook/dinov2-small"
 _FILES = "config.json", "model.safetensors"
-_MOST_PATCHES, _LEAST_PATCH_PIXELS = 1000, 7
+_MOST_PATCHES, _LEAST_PATCH_PIXELS = 640, 7
 """Attention's time grows with the square of the patches. Small photographs are enlarged, but at most twofold."""
 _IMAGENET_MEAN, _IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 

@@ -37,8 +37,8 @@ class LearningConfig:
     """Peak learning rate of the rest."""
     accumulation: int = 1
     """Batches whose gradients are averaged for each step. Each has its own scene and target."""
-    freeze_backbone: bool = False
-    """Train only the task's head, and not the GNT. The 2D backbone is always frozen."""
+    freeze_backbone: bool | None = None
+    """Train only the task's head, and not the GNT. The default for labels, from trained weights with a 2D backbone."""
     head_lr: float = 3e-3
     """Peak learning rate of the task's head."""
     matching_weight: float = 0.01
@@ -59,10 +59,10 @@ class Learner:
         self.predictor = predictor
         self.dtype = dtype
         network, head = predictor.network, predictor.head
-        network.requires_grad_(not config.freeze_backbone)
+        network.requires_grad_(not sizes.freeze_backbone)
         rest = [weight for name, weight in network.named_parameters() if not name.startswith("encoder.")]
         groups = [(list(network.encoder.parameters()), sizes.encoder_lr), (rest, sizes.transformer_lr)]
-        groups = [] if config.freeze_backbone else groups
+        groups = [] if sizes.freeze_backbone else groups
         groups += [] if head is None else [(list(head.parameters()), config.head_lr)]
         self.updater = Updater(self.recipe, groups)
         # The larger networks keep a card busy by themselves.

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 from tyro.conf import Suppress
 
+from gnt_pretrain_ns.backbone import NONE
 from gnt_pretrain_ns.corpus.corpus import Corpus
 from gnt_pretrain_ns.corpus.curriculum import Stage, stage_at
+from gnt_pretrain_ns.corpus.witnesses import FEATURED_SOURCES
 from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConfig
 from gnt_pretrain_ns.evaluation.views import CorpusEvaluator
 from gnt_pretrain_ns.learner import Learner
@@ -145,7 +147,10 @@ class GntPipeline(SteppingPipeline):
         return f"{lead}{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
 
     def _stage(self, step: int, progress: float) -> Stage:
-        return stage_at(self.config.datamanager.curriculum, self.sizes.num_sources, step, progress)
+        sources = self.sizes.num_sources
+        if self.sizes.freeze_backbone and self.sizes.backbone != NONE:  # further ones would teach the head nothing
+            sources = min(sources, FEATURED_SOURCES)
+        return stage_at(self.config.datamanager.curriculum, sources, step, progress)
 
     def get_extra_state(self) -> dict[str, Any]:
         trained = self.datamanager.corpus.train if self.rays_trained else []

@@ -13,6 +13,8 @@ from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
 from radnerf_ns.common.captures.annotations import resize_nearest
 
 _LENDERS = 4
+FEATURED_SOURCES = 4
+"""Only so many of the nearest sources give features, which take a CPU most of a second for each photograph."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,5 +55,10 @@ def witness_views(
     pixels = [cv2.resize(decoded(Scene.read, scene, view), size, interpolation=cv2.INTER_AREA) for view, size in sizes]
     labels = [resize_nearest(decoded(read_labels, scene, view), size) for view, size in sizes]
     return WitnessViews(
-        scene=scene, cameras=cameras, sources=sources, lenders=lenders, lent_pixels=pixels, lent_labels=labels
+        scene=scene,
+        cameras=cameras,
+        sources=sources[:FEATURED_SOURCES],
+        lenders=lenders,
+        lent_pixels=pixels,
+        lent_labels=labels,
     )

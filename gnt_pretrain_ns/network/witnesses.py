@@ -28,9 +28,9 @@ class Witnesses:
         return kernels_for(grid.device).lookup(self.features.permute(0, 3, 1, 2), grid, False), seen
 
     def gather(self, points: Tensor, weights: Tensor | None) -> Tensor:
-        """The mean features [N, C], by `weights` [V, N], or else by the nearness of the cameras."""
+        """The mean features [N, C], by the first V of `weights` [.., N], or else by the nearness of the cameras."""
         features, seen = self.look_up(points)
-        weights = (seen + 1e-3) * (self.projector.closeness() if weights is None else weights + 1e-6)
+        weights = (seen + 1e-3) * (self.projector.closeness() if weights is None else weights[: len(seen)] + 1e-6)
         return (features * (weights / weights.sum(0))[..., None]).sum(0)
 
 

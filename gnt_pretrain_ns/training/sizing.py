@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from gnt_pretrain_ns.backbone import NONE
 from gnt_pretrain_ns.network.config import NetworkConfig, Sampling
 from gnt_pretrain_ns.network.precision import Precision
 from gnt_pretrain_ns.training.recipes import RecipeName
@@ -49,6 +50,7 @@ class Sizes:
     backbone: str
     lends_labels: bool
     is_pretrained: bool
+    freeze_backbone: bool
     num_sources: int
     num_samples: int
     num_fine_samples: int
@@ -73,6 +75,8 @@ def choose_sizes(given: dict[str, Any], inherited: dict[str, Any], *, on_gpu: bo
         chosen |= {"target_crop": max(chosen["target_crop"], 160), "source_crop": max(chosen["source_crop"], 224)}
     if given["is_pretrained"]:
         chosen |= {rate: chosen[rate] / 4 for rate in ("encoder_lr", "transformer_lr")}
+    # Labels then come from the head alone, which gets three times the steps.
+    chosen["freeze_backbone"] = given["is_pretrained"] and given["lends_labels"] and given["backbone"] != NONE
     if on_gpu:
         chosen["train_num_rays_per_batch"] = 4096
     if "eval_num_samples" not in chosen:  # it then follows num_samples, from wherever that comes
