@@ -89,7 +89,9 @@ class CorpusDataManager(CaptureDataManager):
             prepare=lambda scene: replace(
                 self._sized(scene).within(sizes.network.encoder_pixels), lends=sizes.lends_labels
             ),
-            decoded=DecodedImages(_DECODED_BYTES.get(torch.device(self.device).type, _DECODED_BYTES["cpu"])),
+            decoded=DecodedImages(
+                _DECODED_BYTES.get(torch.device(self.device).type, _DECODED_BYTES["cpu"]), is_shared=True
+            ),
             rays=sizes.train_num_rays_per_batch,
             target_crop=sizes.target_crop,
             source_crop=sizes.source_crop,

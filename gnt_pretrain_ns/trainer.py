@@ -1,6 +1,6 @@
 """The trainer's part in starting from other weights."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -36,9 +36,13 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
         if parent and not is_scratch:
             self._check_network(parent)
         task = self._task(parent)
+        parent = parent and self._with_moved_backbone(parent)
         with_head = parent if parent and parent.task == task else None
         backbone = NONE if task == "rgb" else self._backbone(with_head, is_resumed=bool(resumed))
         kept = with_head if with_head and with_head.backbone == backbone else None
+        if with_head and not kept:
+            note(f"The pretrained head reads another backbone ({with_head.backbone}), so a new head starts.")
+        has_no_steps = 0 in (self.max_num_iterations, self.max_seconds)
         is_split = data.eval_data or data.test_scenes or data.eval_scenes is not None
         return GntRequest(
             **vars(request),
@@ -47,9 +51,9 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
             task=task,
             origin=self._origin(is_resumed=bool(resumed)),
             backbone=backbone,
-            lends_labels=kept.lends_labels if kept else task in TASKS and TASKS[task].lends,
+            lends_labels=kept.lends_labels if kept else self._lends(task),
             classes=kept.classes if kept else (),
-            scores_every_scene=self.max_num_iterations == 0 and not self.load_dir and not is_split,
+            scores_every_scene=has_no_steps and not self.load_dir and not is_split,
         )
 
     def _task(self, parent: Pretrained | None) -> str:
@@ -59,6 +63,12 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
     def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
         """Pretraining has no head to read one."""
         return NONE
+
+    def _with_moved_backbone(self, parent: Pretrained) -> Pretrained:
+        return parent
+
+    def _lends(self, task: str) -> bool:
+        return False
 
     def _origin(self, *, is_resumed: bool) -> str:
         words = {"none": "random weights", "packaged": "the packaged weights"}
@@ -87,11 +97,22 @@ class FinetuneTrainerConfig(PretrainTrainerConfig):
     task: TaskName | None = None
     """What to learn beside colour. By default what the pretrained run had learned."""
     backbone: str | None = None
-    """The frozen 2D network whose features a task reads: dinov2-small, a folder with a DINO model, or none for the
-    paper's form. By default the pretrained head's, or else dinov2-small."""
+    """The frozen 2D network whose features a task reads: dinov2-small, a folder with a DINO model, or none.
+    By default the pretrained head's, or else dinov2-small."""
+    lend_labels: bool = True
+    """Whether a new head lets labelled training views lend their labels to the other views of their scene."""
 
     def _task(self, parent: Pretrained | None) -> str:
         return self.task or (parent.task if parent else "rgb")
+
+    def _lends(self, task: str) -> bool:
+        return self.lend_labels and task in TASKS and TASKS[task].lends
+
+    def _with_moved_backbone(self, parent: Pretrained) -> Pretrained:
+        """A backbone that is named takes the place of a folder that is gone."""
+        if parent.backbone in (DEFAULT, NONE) or Path(parent.backbone).exists() or self.backbone in (None, NONE):
+            return parent
+        return replace(parent, backbone=self._backbone(None, is_resumed=False))
 
     def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
         if with_head and (is_resumed or self.backbone is None):

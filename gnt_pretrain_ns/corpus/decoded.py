@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from gnt_pretrain_ns.corpus.scene import Scene
 
 
 class DecodedImages:
-    """Those used last, up to a number of bytes. Threads share it, so nobody may write to what it gives."""
+    """Those used last, up to a number of bytes. Nobody may write to what it gives."""
 
-    def __init__(self, most_bytes: float) -> None:
-        self._room, self._lock = most_bytes, threading.Lock()
+    def __init__(self, most_bytes: float, *, is_shared: bool = False) -> None:
+        """Only one that `is_shared` by threads has a lock, which a render that the viewer cuts off would leave held."""
+        self._room, self._lock = most_bytes, threading.Lock() if is_shared else nullcontext()
         self._images: OrderedDict[Hashable, np.ndarray] = OrderedDict()
 
     def __call__(self, read: Callable[[Scene, int], np.ndarray], scene: Scene, view: int) -> np.ndarray:

@@ -76,7 +76,7 @@ def choose_sizes(given: dict[str, Any], inherited: dict[str, Any], *, on_gpu: bo
     if given["is_pretrained"]:
         chosen |= {rate: chosen[rate] / 4 for rate in ("encoder_lr", "transformer_lr")}
     # Labels then come from the head alone, which gets three times the steps.
-    chosen["freeze_backbone"] = given["is_pretrained"] and given["lends_labels"] and given["backbone"] != NONE
+    chosen["freeze_backbone"] = given["is_pretrained"] and given["task"] == "semantic" and given["backbone"] != NONE
     if on_gpu:
         chosen["train_num_rays_per_batch"] = 4096
     if "eval_num_samples" not in chosen:  # it then follows num_samples, from wherever that comes

@@ -47,6 +47,8 @@ def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
             (out / "classes.json").write_text(json.dumps(task.classes))
     for entry, folder in _folders(data, out):
         stored, scene = data.corpus.scene(entry), data.scene(entry)
+        if isinstance(task, Semantic) and entry in data.corpus.scored and any(task.paths(scene)[v] for v in scene.test):
+            STDERR.print(f"{entry.name}: test views keep your labels too. ns-eval scores the run.", markup=False)
         for view, stem in enumerate(_stems(stored.images)):
             predicted = pipeline.model.renderer.render_view(scene, view)[task.name][..., 0].cpu().numpy()
             predicted = resize_nearest(predicted, stored.cameras.size(view))

@@ -114,6 +114,16 @@ def test_a_run_names_its_backbone_and_hands_it_on_with_its_head(one_step, make_g
         make_gnt(corpus / "scene_0001", 0, {"pretrained": str(file), "backbone": "none"}, nerf_finetune)
 
 
+def test_a_head_follows_its_backbone_to_another_folder(one_step, make_gnt, corpus, tiny_dino, tmp_path):
+    options = {"pretrained": str(one_step.base_dir), "backbone": str(tiny_dino.rename(tmp_path / "moved"))}
+    try:
+        heir = make_gnt(corpus / "scene_0001", 0, options, nerf_finetune).pipeline.model
+    finally:
+        (tmp_path / "moved").rename(tiny_dino)
+    assert heir.config.backbone == options["backbone"]
+    torch.testing.assert_close(heir.head.state_dict(), one_step.pipeline.model.head.state_dict())
+
+
 def test_with_no_network_the_task_runs_without_and_a_wrong_folder_is_refused(make_gnt, corpus, monkeypatch, capsys):
     def offline(*_):
         raise UnavailableError("no route")
