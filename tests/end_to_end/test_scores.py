@@ -52,8 +52,8 @@ def test_a_run_ends_with_what_ns_eval_gives(make, capture, capsys, monkeypatch, 
         patch.setattr(images, "load_lpips", lambda: pytest.fail("LPIPS may need a download"))
         line = closing_line(trainer, capsys)
     scores = Run(trainer.base_dir).pipeline.get_average_eval_image_metrics()
-    task = f" and {task_score} {scores[task_score]:.3f}" if task_score else ""
-    assert line.endswith(f"to {scores['psnr']:.1f} dB{task} on 4 test views. Next:")
+    task = f"{task_score} {scores[task_score]:.3f} and " if task_score else ""
+    assert line.endswith(f"to {task}{scores['psnr']:.1f} dB on 4 test views. Next:")
 
 
 def test_a_sample_has_the_whole_pictures_colours(trained, monkeypatch):

@@ -109,16 +109,16 @@ def test_gnt(make_gnt, corpus):
     trainer.train()
     with viewing(trainer.base_dir) as page:
         in_use = page.control("In use")
-        nearest = until(lambda: in_use.input_value().split())
         before = page.shows(lambda picture: picture.std((0, 1)).min() > 0.02)
         expect(page.page.get_by_alt_text("Legend")).to_be_visible()
         for output in ("labels", "features", "depth", "rgb"):
             page.choose("Output type", output)
             before = page.changes(before)
+        nearest = until(lambda: in_use.input_value().split())  # of a frame that has settled
         page.enter("Count", 1)
-        until(lambda: in_use.input_value().split() == nearest[:1])
+        expect(in_use).to_have_value(nearest[0], timeout=1000 * PATIENCE)
         page.enter("Excluded", 1)
-        until(lambda: in_use.input_value().split() == nearest[1:2])
+        expect(in_use).to_have_value(nearest[1], timeout=1000 * PATIENCE)
         page.enter("Count", 8)
         until(lambda: len(in_use.input_value().split()) > 1)
         page.choose("Scene", "scene_0002")
