@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from radnerf_ns.common import ranks
-from radnerf_ns.common.training.graph import Branches, ReplayedStep
+from radnerf_ns.common.training.graph import ReplayedStep
 from radnerf_ns.common.training.resuming import Stateful
 from radnerf_ns.field.appearance import AppearanceEmbedding
 from radnerf_ns.field.field import CUTOFF, Field, Rendering, over_background
@@ -141,7 +140,6 @@ class Learner:
         self._noise = self._rates.new_zeros(4 + field.noise_rows, self._all_rays)
         is_graph_safe = field.backend.is_graph_safe and (pose_refinement is None or pose_refinement.is_graph_safe)
         self._is_replayed = is_graph_safe and ranks.count() == 1
-        self._branches = Branches(len(self.optimizers) + 1 if self._is_replayed else 0)
         self._update_step = self._new_update_step()
 
     def _new_update_step(self) -> Callable[[], dict[str, Tensor]]:
@@ -168,7 +166,7 @@ class Learner:
         gathered = [table.grad for table in self._tables]
         for table in self._tables:
             table.grad = spare = torch.zeros_like(table)
-        self._backward(self._forward()[-1])
+        self._backward()
         self.field.backend.update_table(spare, spare, spare, spare.new_zeros(()), decay=0.0, eps=1.0)
         for table, gradient in zip(self._tables, gathered, strict=True):
             table.grad = gradient
@@ -184,7 +182,7 @@ class Learner:
             return PixelBatch(views[self._own], xy[self._own], rgba[self._own])
         return self._errors.choose(PixelBatch(views, xy, rgba), self._noise[3, 0], self._own)
 
-    def _forward(self) -> tuple[PixelBatch, Rendering, Tensor, dict[str, Tensor]]:
+    def _backward(self) -> tuple[PixelBatch, Rendering, Tensor, dict[str, Tensor]]:
         """Also gives each pixel's squared error [R], and the losses."""
         batch = self._batch()
         views, xy, rgba = batch.views, batch.xy, batch.rgba
@@ -204,18 +202,14 @@ class Learner:
             losses["clearing_loss"] = self.config.losses.clearing * fog
         if self.pose_refinement is not None:
             losses["pose_loss"] = self.pose_refinement.penalty()
-        return batch, rendering, (rgb.detach() - target).square_().mean(1), losses
-
-    def _backward(self, losses: dict[str, Tensor]) -> None:
         for weight in self._small_weights:
             weight.grad = None
         torch.stack(list(losses.values())).sum().backward()
+        squared_errors = (rgb.detach() - target).square_().mean(1)
+        return batch, rendering, squared_errors, {name: loss.detach() for name, loss in losses.items()}
 
     def _update(self) -> dict[str, Tensor]:
-        batch, rendering, squared_errors, losses = self._forward()
-        logged = {name: loss.detach() for name, loss in losses.items()}
-        self._branches.start(partial(self._learn_where_to_look, batch, rendering, squared_errors, logged))
-        self._backward(losses)
+        batch, rendering, squared_errors, losses = self._backward()
         for table in self._tables:
             ranks.average(_gradients_of([table]))
         ranks.average(others := _gradients_of(self._small_weights))
@@ -225,25 +219,18 @@ class Learner:
         if self.config.decay == "cosine":
             left = (1 - (math.pi * left).cos()) / 2
         rates = self._rates * (left + (1 - left) * self.config.final_lr_share)
-        for (name, optimizer), rate in zip(self.optimizers.items(), rates, strict=True):
+        for optimizer, rate in zip(self.optimizers.values(), rates, strict=True):
             optimizer.param_groups[0]["lr"] = rate
             optimizer.found_inf = skipped  # type: ignore[attr-defined]  # as torch's GradScaler tells fused Adam
-            if name in ("decoders", "shared_decoders"):  # both write the same weights
-                optimizer.step()
-            else:
-                self._branches.start(optimizer.step)
-        self._branches.join()
-        return logged | {"skipped": skipped}
-
-    def _learn_where_to_look(
-        self, batch: PixelBatch, rendering: Rendering, squared_errors: Tensor, logged: dict[str, Tensor]
-    ) -> None:
-        """Updates the sampler and the pixels' errors, and adds the metrics to `logged`."""
+            optimizer.step()
         self.field.sampler.update(ranks.gathered(rendering.samples.points), ranks.gathered(rendering.density))
         if self._errors is not None and batch.tiles is not None:
             self._errors.update(ranks.gathered(batch.tiles), ranks.gathered(squared_errors))
-        logged["psnr"] = -10 * batch.mean_over_pixels(squared_errors).log10()
-        logged["gate_top_score"] = rendering.scores.detach().amax(0).mean()
+        return losses | {
+            "skipped": skipped,
+            "psnr": -10 * batch.mean_over_pixels(squared_errors).log10(),
+            "gate_top_score": rendering.scores.detach().amax(0).mean(),
+        }
 
 
 def _weighted_losses(

@@ -64,31 +64,6 @@ class ReplayedByShape:
         return {name: output.clone() for name, output in step().items()}  # another graph may work where they lie
 
 
-class Branches:
-    """Runs work that is independent on streams of its own, so that a graph's many small kernels overlap."""
-
-    def __init__(self, count: int) -> None:
-        """With no streams, all runs in turn."""
-        self._streams = [torch.cuda.Stream() for _ in range(count)]
-        self._held: list[Callable[[], object]] = []
-
-    def start(self, work: Callable[[], object]) -> None:
-        """After all that is queued so far. `work` must hold the tensors that it reads, so none is reused meanwhile."""
-        if not self._streams:
-            work()
-            return
-        stream = self._streams[len(self._held) % len(self._streams)]
-        stream.wait_stream(torch.cuda.current_stream())
-        self._held.append(work)
-        with torch.cuda.stream(stream):
-            work()
-
-    def join(self) -> None:
-        for stream in self._streams[: len(self._held)]:
-            torch.cuda.current_stream().wait_stream(stream)
-        self._held.clear()
-
-
 def leaves_of(value: Any) -> list[Any]:
     """The fields of nested dataclasses."""
     if not is_dataclass(value):
