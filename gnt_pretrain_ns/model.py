@@ -91,12 +91,10 @@ class GntModel(Model):
         self.network = Gnt(sizes.network)
         self.task = TASKS[sizes.task](config.classes) if sizes.task in TASKS else None
         backbone = _backbone(sizes.backbone, device)
-        self.head = self.task and Head(
-            sizes.network,
-            self.task.channels,
-            backbone_channels=backbone.channels if backbone else 0,
-            lends=sizes.lends_labels,
-        )
+        self.head: Head | None = None
+        if self.task:
+            read = backbone.channels if backbone else 0
+            self.head = Head(sizes.network, self.task.channels, backbone_channels=read, lends=sizes.lends_labels)
         self.to(device)
         self.renderer = Renderer(
             Predictor(self.network, self.task, self.head, backbone),

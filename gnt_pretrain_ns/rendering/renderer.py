@@ -115,7 +115,7 @@ class Renderer:
         transform = reference.transform
         rays = as_rays(transform.points(origins), directions @ transform.axes, reference, device)
         cameras, task = network.conventions.calibrated(scene.cameras).transformed(transform), self.predictor.task
-        witnesses = task and witness_views(scene, cameras, views, lenders, self.predictor.decoded, task.read)
+        witnesses = witness_views(scene, cameras, views, lenders, self.predictor.decoded, task.read) if task else None
         testimony = moved(self.predictor.testimony(witnesses), device)
         projector = Projector.of(cameras[views], device, align_corners=network.conventions.align_corners)
         size = self._chunk_rays or rays_at_once(network.config, self.counts, len(views), device)
