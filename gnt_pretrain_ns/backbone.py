@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from gnt_pretrain_ns.corpus.index import cache_folder
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.precision import compute_dtype
-from radnerf_ns.common.checkpoints.files import write_whole
+from radnerf_ns.common.checkpoints.files import save_array, write_whole
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.hub import hub_file
 
@@ -57,7 +57,7 @@ class Backbone:
             return np.load(entry)
         features = self._compute(pixels[..., :3]).reshape(*patches[::-1], -1)
         with suppress(OSError, InputError):  # a cache that cannot be written only costs time
-            write_whole(entry, lambda partial: _save(partial, features))
+            write_whole(entry, lambda partial: save_array(partial, features))
         return features
 
     @torch.no_grad()
@@ -83,11 +83,6 @@ class Backbone:
 
 def _resampling(shrink: float) -> int:
     return cv2.INTER_AREA if shrink > 1 else cv2.INTER_CUBIC
-
-
-def _save(path: Path, features: np.ndarray) -> None:
-    with path.open("wb") as file:  # given a path, NumPy would add a suffix
-        np.save(file, features)
 
 
 def _no_backbone(name: str, error: Exception) -> InputError:

@@ -44,6 +44,7 @@ class CorpusDataManagerConfig(SceneOptions, CaptureDataManagerConfig):
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
     task: Suppress[str] = "rgb"
     """Only scenes that have this task's truth train."""
+    lends_labels: Suppress[bool] = False
     augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
     has_told_notes: ClassVar[bool] = True
 
@@ -78,7 +79,7 @@ class CorpusDataManager(CaptureDataManager):
 
     def scene(self, entry: Entry) -> Scene:
         """With its images at the size that they are rendered and scored at."""
-        return replace(self._sized(self.corpus.scene(entry)), lends=entry in self.corpus.train)
+        return self._sized(self.corpus.scene(entry), is_trained_on=entry in self.corpus.train)
 
     def batches(
         self, sizes: Sizes, conventions: Conventions, task: Task | None, seed: int, *, reads_depth: bool
@@ -86,9 +87,7 @@ class CorpusDataManager(CaptureDataManager):
         """Training batches by number and stage."""
         maker = BatchMaker(
             corpus=self.corpus,
-            prepare=lambda scene: replace(
-                self._sized(scene).within(sizes.network.encoder_pixels), lends=sizes.lends_labels
-            ),
+            prepare=lambda scene: self._sized(scene, is_trained_on=True).within(sizes.network.encoder_pixels),
             decoded=DecodedImages(
                 _DECODED_BYTES.get(torch.device(self.device).type, _DECODED_BYTES["cpu"]), is_shared=True
             ),
@@ -107,7 +106,8 @@ class CorpusDataManager(CaptureDataManager):
     def get_datapath(self) -> Path:
         return self.active.path
 
-    def _sized(self, scene: Scene) -> Scene:
+    def _sized(self, scene: Scene, *, is_trained_on: bool) -> Scene:
+        scene = replace(scene, lends=is_trained_on and self.options.lends_labels)
         return scene.reduced(self._downscale_of(scene) / self.options.camera_res_scale_factor)
 
     def _downscale_of(self, scene: Scene) -> float:

@@ -117,7 +117,7 @@ class Learner:
                 totals[name] += value.detach()
 
         others = []
-        if (cost_volume := context.network.cost_volume) is not None:
+        if (cost_volume := context.network.cost_volume) is not None and cost_volume.features.requires_grad:
             others.append(self.config.matching_weight * cost_volume.loss(inputs.target, target))
             totals["matching_loss"] = others[0].detach()
         cut.backward(others)

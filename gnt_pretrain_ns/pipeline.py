@@ -70,22 +70,18 @@ class GntPipeline(SteppingPipeline):
             model.warm_up()
             return
         if request.pretrained:
-            self._start_from(request.pretrained)
+            self._start_from(request.pretrained, with_head=request.keeps_head and request.classes == classes)
         self.budget, self._origin = budget, request.origin
         self.learner = Learner(config.model.learning, sizes, model.renderer.predictor, model.renderer.dtype)
         self.optimizers = self.learner.updater.optimizers
         reads_depth = sizes.network.matching and config.model.learning.depth_weight > 0
         self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed, reads_depth=reads_depth)
 
-    def _start_from(self, pretrained: Pretrained) -> None:
-        """Takes its network's weights, and its head's if the task, the classes and the backbone are the same."""
+    def _start_from(self, pretrained: Pretrained, *, with_head: bool) -> None:
         self._inherit(pretrained.trained_paths)
-        is_same_task = all(
-            getattr(pretrained, name) == getattr(self.config.model, name) for name in ("task", "classes", "backbone")
-        )
         try:
             self.model.network.load_state_dict(pretrained.weights)
-            if self.model.head is not None and is_same_task:
+            if self.model.head is not None and with_head:
                 self.model.head.load_state_dict(pretrained.head)
         except RuntimeError as error:
             raise InputError(f"The pretrained weights do not fit their own network: {str(error)[:500]}") from None
@@ -215,10 +211,7 @@ def _classes(request: GntRequest, data: CorpusDataManager, *, has_steps: bool) -
         return ()
     if has_steps:
         return _classes_to_learn(task, data.corpus)
-    if request.pretrained is None or (request.pretrained.task, request.pretrained.backbone) != (
-        request.task,
-        request.backbone,
-    ):
+    if request.pretrained is None or not request.keeps_head:
         raise InputError(f"--task {request.task} needs training steps, or a --pretrained run that has learned it.")
     return task.classes
 

@@ -35,40 +35,20 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
             parent = None if is_scratch else load_pretrained(self._pretrained_path())
         if parent and not is_scratch:
             self._check_network(parent)
-        task = self._task(parent)
-        parent = parent and self._with_moved_backbone(parent)
-        with_head = parent if parent and parent.task == task else None
-        backbone = NONE if task == "rgb" else self._backbone(with_head, is_resumed=bool(resumed))
-        kept = with_head if with_head and with_head.backbone == backbone else None
-        if with_head and not kept:
-            note(f"The pretrained head reads another backbone ({with_head.backbone}), so a new head starts.")
         has_no_steps = 0 in (self.max_num_iterations, self.max_seconds)
         is_split = data.eval_data or data.test_scenes or data.eval_scenes is not None
-        return GntRequest(
+        for_colour = GntRequest(
             **vars(request),
             pretrained=None if is_scratch else parent,
-            is_pretrained=parent is not None and (parent.had_parent if resumed else parent.is_trained),
-            task=task,
             origin=self._origin(is_resumed=bool(resumed)),
-            backbone=backbone,
-            lends_labels=kept.lends_labels if kept else self._lends(task),
-            classes=kept.classes if kept else (),
+            is_pretrained=parent is not None and (parent.had_parent if resumed else parent.is_trained),
             scores_every_scene=has_no_steps and not self.load_dir and not is_split,
         )
+        return self._with_task(for_colour, parent)
 
-    def _task(self, parent: Pretrained | None) -> str:
+    def _with_task(self, request: GntRequest, parent: Pretrained | None) -> GntRequest:
         """Pretraining learns colour alone."""
-        return "rgb"
-
-    def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
-        """Pretraining has no head to read one."""
-        return NONE
-
-    def _with_moved_backbone(self, parent: Pretrained) -> Pretrained:
-        return parent
-
-    def _lends(self, task: str) -> bool:
-        return False
+        return request
 
     def _origin(self, *, is_resumed: bool) -> str:
         words = {"none": "random weights", "packaged": "the packaged weights"}
@@ -102,31 +82,43 @@ class FinetuneTrainerConfig(PretrainTrainerConfig):
     lend_labels: bool = True
     """Whether a new head lets labelled training views lend their labels to the other views of their scene."""
 
-    def _task(self, parent: Pretrained | None) -> str:
-        return self.task or (parent.task if parent else "rgb")
+    def _with_task(self, request: GntRequest, parent: Pretrained | None) -> GntRequest:
+        task = self.task or (parent.task if parent else "rgb")
+        if task == "rgb":
+            return request
+        if parent and parent.task == task and (backbone := self._backbone_that_keeps(parent, request)):
+            request = replace(request, keeps_head=True, classes=parent.classes)
+            return replace(request, task=task, backbone=backbone, lends_labels=parent.lends_labels)
+        lends = self.lend_labels and TASKS[task].lends
+        return replace(request, task=task, backbone=_available(self._named_backbone()), lends_labels=lends)
 
-    def _lends(self, task: str) -> bool:
-        return self.lend_labels and task in TASKS and TASKS[task].lends
+    def _backbone_that_keeps(self, parent: Pretrained, request: GntRequest) -> str | None:
+        """That with which the parent's head can go on. One that is named takes the place of a folder that is gone."""
+        named, is_gone = (
+            self._named_backbone(),
+            parent.backbone not in (DEFAULT, NONE) and not Path(parent.backbone).exists(),
+        )
+        if self.backbone and is_gone and named != NONE:
+            return named
+        if not self.backbone or request.resumed or named == parent.backbone:
+            return parent.backbone
+        note(f"The pretrained head reads another backbone ({parent.backbone}), so a new head starts.")
+        return None
 
-    def _with_moved_backbone(self, parent: Pretrained) -> Pretrained:
-        """A backbone that is named takes the place of a folder that is gone."""
-        if parent.backbone in (DEFAULT, NONE) or Path(parent.backbone).exists() or self.backbone in (None, NONE):
-            return parent
-        return replace(parent, backbone=self._backbone(None, is_resumed=False))
-
-    def _backbone(self, with_head: Pretrained | None, *, is_resumed: bool) -> str:
-        if with_head and (is_resumed or self.backbone is None):
-            return with_head.backbone
+    def _named_backbone(self) -> str:
         name = self.backbone or DEFAULT
-        if name.lower() == NONE:
-            return NONE
-        name = name if name == DEFAULT else str(Path(name).expanduser().resolve())
-        try:
-            Backbone(name, torch.device("cpu"))
-        except UnavailableError as error:
-            note(f"Learning without a 2D backbone, which scores lower: {error}")
-            return NONE
-        return name
+        return name.lower() if name.lower() in (DEFAULT, NONE) else str(Path(name).expanduser().resolve())
+
+
+def _available(backbone: str) -> str:
+    """With no network, a new head goes without."""
+    try:
+        if backbone != NONE:
+            Backbone(backbone, torch.device("cpu"))
+    except UnavailableError as error:
+        note(f"Learning without a 2D backbone, which scores lower: {error}")
+        return NONE
+    return backbone
 
 
 class GntTrainer(BudgetTrainer):

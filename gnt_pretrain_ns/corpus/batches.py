@@ -43,11 +43,9 @@ class Supervision(Protocol):
 
     def training_views(self, scene: Scene) -> list[int]: ...
 
-    def lending_views(self, scene: Scene) -> list[int]: ...
-
     def read(self, scene: Scene, view: int) -> np.ndarray: ...
 
-    def interest(self, truth: np.ndarray) -> np.ndarray: ...
+    def interest_so_far(self, scene: Scene, view: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,15 +81,14 @@ class BatchMaker:
         view = int(rng.choice(scene.train if self.task is None else self.task.training_views(scene)))
         cameras = self.conventions.calibrated(scene.cameras)
         size = np.minimum(cameras.sizes[view], self.target_crop)
-        whole_truth = None if self.task is None else self.decoded(self.task.read, scene, view)
-        corner = np.clip(self._centre(cameras.sizes[view], whole_truth, rng) - size // 2, 0, cameras.sizes[view] - size)
+        corner = np.clip(self._centre(scene, view, rng) - size // 2, 0, cameras.sizes[view] - size)
         target = cameras[[view]].cropped(corner[None], size)
         target_pixels = _cut(self.decoded(Scene.read, scene, view), corner, size)
         usable = np.flatnonzero(target_pixels[..., 3])
         if not len(usable):
             return None
         picks = rng.choice(usable, self.rays, replace=len(usable) < self.rays)
-        truth = None if whole_truth is None else _cut(whole_truth, corner, size).ravel()
+        truth = None if self.task is None else _cut(self.decoded(self.task.read, scene, view), corner, size).ravel()
         picks = np.sort(picks if truth is None else _half_known(picks, usable[np.isfinite(truth[usable])], truth, rng))
 
         position, rotation = target.positions[0], target.rotations[0]
@@ -104,7 +101,7 @@ class BatchMaker:
         unit, witnesses, depths = np.float32(reference.transform.unit), None, None
         if self.task is not None and truth is not None:
             truth = truth[picks] / (unit if self.task.is_length else 1)
-            others = [other for other in self.task.lending_views(scene) if other != view]
+            others = [other for other in self.task.training_views(scene) if other != view]
             lenders = lenders_for(scene, others, position, rotation, whole)
             placed = cameras.transformed(reference.transform)
             witnesses = witness_views(scene, placed, views, lenders, self.decoded, self.task.read)
@@ -132,11 +129,12 @@ class BatchMaker:
         keeps_hue = self.task is not None and self.task.reads_colour and rng.random() < 0.5
         return jittered(batch, rng, keeps_hue) if self.jitter else batch
 
-    def _centre(self, size: np.ndarray, truth: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    def _centre(self, scene: Scene, view: int, rng: np.random.Generator) -> np.ndarray:
         """Of a window, which is then pushed back into the image. So the border's pixels are no rarer than others."""
-        if self.task is None or truth is None:
+        size = scene.cameras.sizes[view]
+        if self.task is None:
             return rng.integers(size)
-        above = self.task.interest(truth).cumsum(dtype=float)
+        above = self.decoded(self.task.interest_so_far, scene, view)
         drawn = np.searchsorted(above, rng.random() * above[-1], side="right")
         return np.array(np.divmod(drawn, size[0])[::-1]) if above[-1] else rng.integers(size)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from gnt_pretrain_ns.backbone import Backbone
 from gnt_pretrain_ns.corpus.decoded import DecodedImages
@@ -17,7 +16,7 @@ from gnt_pretrain_ns.network.config import Sampling
 from gnt_pretrain_ns.network.gnt import Context, Encoded, Gnt, Pass
 from gnt_pretrain_ns.network.heads import Head, HeadContext, HeadOutput
 from gnt_pretrain_ns.network.witnesses import Lenders, Witnesses
-from gnt_pretrain_ns.rendering.tensors import HOST, as_images
+from gnt_pretrain_ns.rendering.tensors import HOST, as_images, stacked
 from gnt_pretrain_ns.tasks import Task
 
 _DECODED_BYTES = 2**29
@@ -65,7 +64,9 @@ class Predictor:
             projector = Projector.of(views.cameras[views.sources], HOST)
             sources = Witnesses(projector=projector, features=self._features(views, views.sources))
         if len(views.lenders):
-            pixels, labels = (_as_seen(views, np.stack(each)) for each in (views.lent_pixels, views.lent_labels))
+            pixels, labels = (
+                _as_seen(views, torch.from_numpy(np.stack(each))) for each in (views.lent_pixels, views.lent_labels)
+            )
             lenders = Lenders(
                 projector=Projector.of(views.cameras[views.lenders], HOST),
                 features=self._features(views, views.lenders),
@@ -75,11 +76,10 @@ class Predictor:
         return Testimony(sources, lenders)
 
     def _features(self, views: WitnessViews, numbers: np.ndarray) -> Tensor | None:
-        """Those of photographs of other shapes are stretched to the first's, which leaves grid coordinates alone."""
         if self.backbone is None:
             return None
         maps = [torch.from_numpy(self.decoded(self.backbone.features, views.scene, view)) for view in numbers]
-        return _as_seen(views, np.stack([_stretched(each, maps[0].shape[:2]) for each in maps]))
+        return _as_seen(views, stacked([each[None].permute(0, 3, 1, 2) for each in maps]).permute(0, 2, 3, 1))
 
     def share(
         self, encoded: Encoded, projector: Projector, rays: TargetRays, counts: Sampling, testimony: Testimony
@@ -95,12 +95,6 @@ class Predictor:
         return passes, None if self.head is None else self.head(rays, passes[-1], shared.head)
 
 
-def _as_seen(views: WitnessViews, images: np.ndarray) -> Tensor:
+def _as_seen(views: WitnessViews, images: Tensor) -> Tensor:
     """[V, H, W, ...], flipped if the cameras are."""
-    return torch.from_numpy(images).flip(2) if views.is_mirrored else torch.from_numpy(images)
-
-
-def _stretched(features: Tensor, size: torch.Size) -> Tensor:
-    if features.shape[:2] == size:
-        return features
-    return functional.interpolate(features.permute(2, 0, 1)[None], size, mode="bilinear")[0].permute(1, 2, 0)
+    return images.flip(2) if views.is_mirrored else images

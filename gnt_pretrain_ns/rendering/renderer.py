@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from gnt_pretrain_ns.corpus.curriculum import Stage, remaining
 from gnt_pretrain_ns.corpus.neighbours import candidates
@@ -19,7 +18,7 @@ from gnt_pretrain_ns.network.cost_volume import confidence
 from gnt_pretrain_ns.network.gnt import Encoded
 from gnt_pretrain_ns.network.precision import computing_in
 from gnt_pretrain_ns.rendering.predictor import Predictor, Shared
-from gnt_pretrain_ns.rendering.tensors import as_images, as_pixels, as_rays, fill_rows, rays_at_once
+from gnt_pretrain_ns.rendering.tensors import as_images, as_pixels, as_rays, fill_rows, rays_at_once, stacked
 from radnerf_ns.common.training.graph import moved
 
 _WIDEST_COSINE = np.cos(np.radians(70))
@@ -76,6 +75,7 @@ class Renderer:
         A `stage` replaces the full count of nearest sources. With `features`, each ray's last tokens are an output.
         """
         stage, was_training = stage or Stage(self.sources), self.network.training
+        task = self.predictor.task
         self.network.eval()
         try:
             outputs: dict[str, Tensor] = {}
@@ -85,7 +85,7 @@ class Renderer:
                 plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
                 camera = starts.mean(0), face, np.stack([plane.min(1), plane.max(1)])
                 views = remaining(candidates(scene, *camera), stage)[: stage.sources]
-                lenders = lenders_for(scene, self._lending_views(scene), *camera)
+                lenders = lenders_for(scene, task.training_views(scene) if task else [], *camera)
                 rendered = self._render_face(
                     scene, views, lenders, starts, directions[chosen] / local[:, 2:], face, features
                 )
@@ -95,10 +95,6 @@ class Renderer:
             return outputs
         finally:
             self.network.train(was_training)
-
-    def _lending_views(self, scene: Scene) -> list[int]:
-        task, head = self.predictor.task, self.predictor.head
-        return task.lending_views(scene) if task and head and head.lending else []
 
     def _render_face(
         self,
@@ -166,22 +162,6 @@ def _faces(directions: np.ndarray, rotation: np.ndarray) -> Iterator[tuple[np.nd
 
 
 def _stacked(views: list[Encoded]) -> Encoded:
-    """Maps of several sizes are enlarged to one, which leaves grid coordinates as they are."""
-
-    def stack(maps: list[Tensor]) -> Tensor:
-        channels, *size = np.max([each.shape[1:] for each in maps], axis=0).tolist()
-        sized = (
-            each if list(each.shape[2:]) == size else functional.interpolate(each, size, mode="bilinear")
-            for each in maps
-        )
-        # A view with no mask, among those with one, keeps all its pixels.
-        return torch.cat(
-            [
-                each if each.shape[1] == channels else torch.cat([each, torch.ones_like(each[:, :1])], 1)
-                for each in sized
-            ]
-        )
-
     descriptors = [view.descriptors for view in views if view.descriptors is not None]
-    images, features = stack([view.images for view in views]), stack([view.features for view in views])
-    return Encoded(images, features, stack(descriptors) if descriptors else None)
+    images, features = stacked([view.images for view in views]), stacked([view.features for view in views])
+    return Encoded(images, features, stacked(descriptors) if descriptors else None)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from gnt_pretrain_ns.geometry.reference_frame import ReferenceFrame
 from gnt_pretrain_ns.geometry.sampling import TargetRays
@@ -34,6 +35,18 @@ def as_rays(origins: np.ndarray, directions: np.ndarray, reference: ReferenceFra
     arrays = origins, directions, disparities, reference.typical, reference.up
     start, heading, span, typical, up = (torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
     return TargetRays(start.expand_as(heading), heading, span, typical, up)
+
+
+def stacked(maps: list[Tensor]) -> Tensor:
+    """Of maps [1, C, H, W]. Those of several sizes are enlarged to one, which leaves grid coordinates as they are."""
+    channels, *size = np.max([each.shape[1:] for each in maps], axis=0).tolist()
+    sized = (
+        each if list(each.shape[2:]) == size else functional.interpolate(each, size, mode="bilinear") for each in maps
+    )
+    # A view with no mask, among those with one, keeps all its pixels.
+    return torch.cat(
+        [each if each.shape[1] == channels else torch.cat([each, torch.ones_like(each[:, :1])], 1) for each in sized]
+    )
 
 
 def fill_rows(outputs: dict[str, Tensor], rows: np.ndarray | slice, part: dict[str, Tensor], total: int) -> None:

@@ -1,6 +1,5 @@
 """Metric z-depth. Its scale comes from the poses, so the head only has to find the surface."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch import Tensor
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.heads import HeadOutput
 from gnt_pretrain_ns.tasks.task import Task
+from radnerf_ns.common.checkpoints.files import save_array
 from radnerf_ns.common.metrics.depth import depth_scores, depth_tally
 from radnerf_ns.common.metrics.pictures import disparity_colours
 
@@ -54,6 +54,4 @@ class Depth(Task):
         return depth_scores(tallies)
 
     def write(self, predicted: np.ndarray, scene: Scene, stem: Path) -> None:
-        # Through memory, since NumPy does not report a write that was cut short.
-        np.save(file := io.BytesIO(), (predicted / scene.capture_transform.unit).astype(np.float32))
-        Path(f"{stem}.npy").write_bytes(file.getvalue())
+        save_array(Path(f"{stem}.npy"), (predicted / scene.capture_transform.unit).astype(np.float32))

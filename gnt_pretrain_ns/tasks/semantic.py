@@ -57,9 +57,8 @@ class Semantic(Task):
     def losses(self, output: HeadOutput, truth: Tensor) -> Tensor:
         """The head and the lenders learn apart. A head soon knows its few frames, and would leave them no work."""
         labels = truth.long().clamp(max=self.channels - 1)
-        return torch.stack([functional.cross_entropy(each, labels, reduction="none") for each in _logits(output)]).sum(
-            0
-        )
+        each = [functional.cross_entropy(logits, labels, reduction="none") for logits in _logits(output)]
+        return torch.stack(each).sum(0)
 
     def predict(self, output: HeadOutput) -> Tensor:
         return torch.stack(_logits(output)).sum(0).argmax(-1).float()

@@ -49,10 +49,6 @@ class Task(ABC):
         paths = cls.paths(scene)
         return [view for view in scene.train.tolist() if paths[view]]
 
-    @classmethod
-    def lending_views(cls, scene: Scene) -> list[int]:
-        return cls.training_views(scene) if cls.lends else []
-
     def classes_of(self, scene: Scene) -> list[str]:
         """The classes that a head needs to learn from this scene."""
         return []
@@ -64,6 +60,10 @@ class Task(ABC):
     def interest(self, truth: np.ndarray) -> np.ndarray:
         """How often [H, W] a batch should be drawn from around each pixel."""
         return np.isfinite(truth)
+
+    def interest_so_far(self, scene: Scene, view: int) -> np.ndarray:
+        """Its running sum [H * W] over a view's pixels."""
+        return self.interest(self.read(scene, view)).cumsum(dtype=float)
 
     def ray_weights(self, truth: Tensor) -> Tensor:
         """[R], summing to 1 if any of a batch's truths [R] is known."""

@@ -17,6 +17,8 @@ class GntRequest(TrainingRequest):
     task: str = "rgb"
     backbone: str = "none"
     lends_labels: bool = False
+    keeps_head: bool = False
+    """Whether the pretrained head is of this task, and reads this backbone."""
     classes: tuple[str, ...] = ()
     """Those that the task's head has learned so far."""
     scores_every_scene: bool = False

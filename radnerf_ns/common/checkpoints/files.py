@@ -1,5 +1,6 @@
 """A run's files. Whenever the process dies, each is either the old one or the new one, whole."""
 
+import io
 import os
 import re
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from radnerf_ns.common.checkpoints.migration import migrate
@@ -19,6 +21,12 @@ def checkpoints_in(folder: Path) -> dict[int, Path]:
     """By the step in their names. Whatever else is in the folder does not count."""
     named = ((_NAME.fullmatch(path.name), path) for path in folder.glob("step-*.ckpt"))
     return {int(match[1]): path for match, path in named if match and not path.is_dir()}
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    """As .npy. Through memory, since NumPy does not report a write that was cut short."""
+    np.save(file := io.BytesIO(), array)
+    path.write_bytes(file.getvalue())
 
 
 def write_whole(
