@@ -146,7 +146,9 @@ class GntModel(Model):
         viewing = self.viewing or Viewing(self.scene, Stage(self.renderer.sources))
         arrays = _array(rays.origins), _array(rays.directions), rotation
         try:
-            outputs = self.renderer.render(viewing.scene, *arrays, stage=viewing.stage, features=True)
+            outputs = self.renderer.render(
+                viewing.scene, *arrays, shape=tuple(rays.shape), stage=viewing.stage, features=True
+            )
         except InputError as error:
             if self.viewing is None:
                 raise
@@ -165,7 +167,8 @@ class GntModel(Model):
         origins, directions = _array(ray_bundle.origins), _array(ray_bundle.directions)
         outputs: dict[str, Tensor] = {}
         for chosen, rotation in _cameras_in(origins, directions, ray_bundle.shape):
-            rendered = self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation)
+            shape = tuple(ray_bundle.shape) if isinstance(chosen, slice) else ()
+            rendered = self.renderer.render(self.scene, origins[chosen], directions[chosen], rotation, shape=shape)
             fill_rows(outputs, chosen, rendered, len(origins))
         return self._shown(outputs, ray_bundle)
 

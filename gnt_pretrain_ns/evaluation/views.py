@@ -58,7 +58,8 @@ class _SceneView(HeldOutView):
         camera = self.model.network.conventions.calibrated(scene.cameras[[self.number]])
         width, height = camera.size(0)
         pixels = pixel_centres(width, height).reshape(height, width, 2)[lattice].reshape(-1, 2)
-        outputs = self.model.renderer.render(scene, camera.positions, camera.directions(pixels)[0], camera.rotations[0])
+        rays = camera.positions, camera.directions(pixels)[0], camera.rotations[0]
+        outputs = self.model.renderer.render(scene, *rays, shape=tuple(mask.shape))
         rgb, truth = outputs["rgb"].view(*mask.shape, 3), self._truth()
         if task is None or truth is None:
             return rgb, None

@@ -132,7 +132,9 @@ class Head(nn.Module):
         self.layers = nn.Sequential(nn.Linear(inputs, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, channels))
         self.from_backbone = nn.Linear(backbone_channels, _READ) if backbone_channels else None
         self.lending = Lending(channels) if lends else None
-        nn.init.zeros_(self.sample_logit.weight)
+        # A new head starts at the GNT's own depth, so that pretraining counts from the first step.
+        for weight in (self.sample_logit.weight, *self.layers[-1].parameters()):
+            nn.init.zeros_(weight)
 
     def context(
         self, cost_volume: CostVolume | None, sources: Witnesses | None, lenders: Lenders | None, *, is_training: bool

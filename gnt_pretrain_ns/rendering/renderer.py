@@ -23,6 +23,7 @@ from radnerf_ns.common.training.graph import moved
 
 _WIDEST_COSINE = np.cos(np.radians(70))
 """Rays further than this from a camera's axis are rendered through the faces of a cube."""
+_EVIDENCE = "evidence"
 _CUBE_FACES = [
     np.stack([np.cross(down, forward), down, forward], -1)
     for axis, down in zip(np.eye(3), np.eye(3)[[1, 2, 1]], strict=True)
@@ -56,7 +57,9 @@ class Renderer:
         """One of the scene's own cameras, as images [H, W, C]."""
         camera = self.network.conventions.calibrated(scene.cameras[[view]])
         width, height = scene.cameras.size(view)
-        outputs = self.render(scene, camera.positions, camera.image_directions(0), camera.rotations[0])
+        outputs = self.render(
+            scene, camera.positions, camera.image_directions(0), camera.rotations[0], shape=(height, width)
+        )
         return {name: output.view(height, width, -1) for name, output in outputs.items()}
 
     @torch.no_grad()
@@ -67,11 +70,13 @@ class Renderer:
         directions: np.ndarray,
         rotation: np.ndarray,
         *,
+        shape: tuple[int, ...] = (),
         stage: Stage | None = None,
         features: bool = False,
     ) -> dict[str, Tensor]:
         """Rays [R, 3] of one camera, whose OpenCV axes are the columns of `rotation`. `origins` may be [1, 3].
 
+        With the `shape` of their picture, labels get its edges.
         A `stage` replaces the full count of nearest sources. With `features`, each ray's last tokens are an output.
         """
         stage, was_training = stage or Stage(self.sources), self.network.training
@@ -92,6 +97,9 @@ class Renderer:
                 fill_rows(outputs, chosen, rendered, len(directions))
                 used += views.tolist()
             self.last_sources = used
+            if task and (evidence := outputs.pop(_EVIDENCE, None)) is not None and len(shape) == 2:
+                pictures = (each.view(*shape, -1) for each in (evidence, outputs["rgb"], outputs["depth"]))
+                outputs[task.name] = task.sharpened(*pictures).view(-1, 1)
             return outputs
         finally:
             self.network.train(was_training)
@@ -134,6 +142,8 @@ class Renderer:
             predicted = task.predict(output)
             depths = predicted if task.is_length else depths
             outputs[task.name] = (unit if task.is_length else 1) * predicted[:, None]
+            if self.predictor.backbone and (evidence := task.evidence(output)) is not None:
+                outputs[_EVIDENCE] = evidence
         if last.cost_features is not None:
             outputs["confidence"] = confidence(last.cost_features, rays.normalised_disparity(depths))[:, None]
         return outputs | {"depth": unit * (depths * rays.directions.norm(dim=-1))[:, None]}

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.heads import HeadOutput
+from gnt_pretrain_ns.network.propagation import propagated
 from gnt_pretrain_ns.tasks.task import Task
 from radnerf_ns.common.captures.annotations import read_labels
 from radnerf_ns.common.captures.labels.class_lists import palette
@@ -62,6 +63,14 @@ class Semantic(Task):
 
     def predict(self, output: HeadOutput) -> Tensor:
         return torch.stack(_logits(output)).sum(0).argmax(-1).float()
+
+    def evidence(self, output: HeadOutput) -> Tensor:
+        return torch.cat(_logits(output), -1).half()
+
+    def sharpened(self, evidence: Tensor, rgb: Tensor, depth: Tensor) -> Tensor:
+        """Only the head's logits are soft. Lent ones have their photographs' edges."""
+        own, *lent = evidence.split(self.channels, -1)
+        return sum(lent, propagated(own, rgb, depth)).argmax(-1).float()
 
     def ray_scores(self, predicted: Tensor, truth: Tensor) -> Tensor:
         return (predicted == truth).float()

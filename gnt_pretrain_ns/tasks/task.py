@@ -78,6 +78,14 @@ class Task(ABC):
     def predict(self, output: HeadOutput) -> Tensor:
         """[R], comparable with the truth."""
 
+    def evidence(self, output: HeadOutput) -> Tensor | None:
+        """[R, E], for a task that can predict a whole picture better than its rays one by one."""
+        return None
+
+    def sharpened(self, evidence: Tensor, rgb: Tensor, depth: Tensor) -> Tensor:
+        """The prediction [H, W], from that evidence [H, W, E] and the rendered picture."""
+        raise NotImplementedError
+
     @abstractmethod
     def ray_scores(self, predicted: Tensor, truth: Tensor) -> Tensor:
         """[R], for the progress line."""

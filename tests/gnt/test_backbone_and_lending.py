@@ -13,6 +13,7 @@ from PIL import Image
 from gnt_pretrain_ns import backbone
 from gnt_pretrain_ns.corpus.curriculum import Stage
 from gnt_pretrain_ns.methods import nerf_finetune
+from gnt_pretrain_ns.network.propagation import propagated
 from gnt_pretrain_ns.network.witnesses import _corners
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns import cli
@@ -93,6 +94,16 @@ def test_the_corners_are_those_of_bilinear_sampling():
     values, shares = _corners(images, grid)
     expected = torch.nn.functional.grid_sample(images[:, None].float(), grid.mT[:, None], "bilinear", "border", False)
     torch.testing.assert_close((values * shares).sum(0), expected[:, 0, 0], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("guide", ["rgb", "depth"])
+def test_a_soft_edge_moves_to_that_of_the_picture(guide):
+    columns = torch.arange(200.0).expand(150, -1)
+    logits = torch.stack([104 - columns, columns - 104], -1) / 10  # four pixels off
+    is_right = (columns >= 100)[..., None].float()
+    guides = {"rgb": torch.ones(150, 200, 3), "depth": torch.ones(150, 200, 1)}
+    guides[guide] = guides[guide] + is_right
+    assert propagated(logits, **guides).argmax(-1).equal(is_right[..., 0].long())
 
 
 def test_features_are_computed_once_for_a_photograph(one_step, tiny_dino, monkeypatch):
