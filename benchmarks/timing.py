@@ -5,12 +5,13 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.utils.eval_utils import eval_setup
 
+from radnerf_ns.field.outputs import Outputs
 from radnerf_ns.model import RadNerfModel
 from radnerf_ns.pipeline import RadNerfPipeline
 
@@ -28,9 +29,11 @@ def seconds_each(call: Callable[[Any], object], arguments: Sequence[Any]) -> flo
 
 
 def frame_seconds(model: RadNerfModel, cameras: Cameras, *, fused_only: bool) -> float:
-    """The mean time from one of `cameras` to all its pictures."""
+    """The mean time from one of `cameras` to all of the field's pictures."""
     frames = [cameras[index : index + 1].to(model.device) for index in range(len(cameras))]
-    return seconds_each(lambda camera: dict(model.render_camera(camera, fused_only=fused_only)), frames)
+    return seconds_each(
+        lambda camera: cast(Outputs, model.render_camera(camera, fused_only=fused_only)).read_field(), frames
+    )
 
 
 def main() -> None:

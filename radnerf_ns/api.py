@@ -1,6 +1,7 @@
 """Open a run of any method, and render cameras, all in the capture's own frame and units."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from radnerf_ns.common.captures.poses import as_pose, with_unit_axes
 from radnerf_ns.common.dataparser import CaptureParser
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.runs.opening import open_run
+from radnerf_ns.field.outputs import Outputs
 
 
 class Run:
@@ -42,13 +44,18 @@ class Run:
         return Cameras(moved.float()[None], float(focal), float(focal), width / 2, height / 2, width, height)[0]
 
     @torch.no_grad()
-    def render(self, camera: Cameras) -> dict[str, Tensor]:
+    def render(self, camera: Cameras) -> Outputs:
         """The method's outputs [H, W, C] on the CPU, and the float64 `points` [H, W, 3] that the pixels show."""
         camera = replace(camera).reshape((1,))
-        outputs = self.pipeline.model.get_outputs_for_camera(camera.to(self.pipeline.device))
-        outputs = {name: output.cpu() for name, output in outputs.items()}
-        rays = camera.to("cpu").generate_rays(0)
-        points = (rays.origins + outputs["depth"] * rays.directions).double() / self._scale
-        lengths = {name: output / self._scale for name, output in outputs.items() if "depth" in name}
-        points = (points - self._transform[:, 3]) @ self._transform[:, :3]
-        return outputs | lengths | ({"points": points} if self._knows_frame else {})
+        rendered = self.pipeline.model.get_outputs_for_camera(camera.to(self.pipeline.device))
+
+        def output(name: str) -> Tensor:
+            return rendered[name].cpu() / self._scale if "depth" in name else rendered[name].cpu()
+
+        def points() -> Tensor:
+            rays = camera.to("cpu").generate_rays(0)
+            ends = (rays.origins + rendered["depth"].cpu() * rays.directions).double() / self._scale
+            return (ends - self._transform[:, 3]) @ self._transform[:, :3]
+
+        outputs = {name: partial(output, name) for name in rendered}
+        return Outputs(outputs | ({"points": points} if self._knows_frame else {}))

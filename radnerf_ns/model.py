@@ -16,11 +16,11 @@ from torch import Tensor
 from torch.nn import functional
 from tyro.conf import Suppress
 
-from radnerf_ns.common.metrics.images import scores_and_pictures
+from radnerf_ns.common.metrics.images import scores_and_pictures, view_scores
 from radnerf_ns.field.appearance import AppearanceEmbedding
 from radnerf_ns.field.config import FieldConfig, FieldSizes
 from radnerf_ns.field.field import Field
-from radnerf_ns.field.outputs import render_outputs
+from radnerf_ns.field.outputs import SHARP, Outputs, Sharpen, render_outputs
 from radnerf_ns.field.poses import PoseRefinement
 from radnerf_ns.field.rays import Rays, axes_of
 from radnerf_ns.kernels import BackendName
@@ -57,7 +57,14 @@ class RadNerfModel(Model):
     config: RadNerfModelConfig
 
     def __init__(
-        self, config: RadNerfModelConfig, *, scene_box: SceneBox, sizes: FieldSizes, backend: Backend, train_c2w: Tensor
+        self,
+        config: RadNerfModelConfig,
+        *,
+        scene_box: SceneBox,
+        sizes: FieldSizes,
+        backend: Backend,
+        train_c2w: Tensor,
+        sharpen: Sharpen,
     ) -> None:
         """`train_c2w` are the training views' poses, on the device that the model is for."""
         super().__init__(config, scene_box, len(train_c2w))
@@ -65,12 +72,13 @@ class RadNerfModel(Model):
         self.appearance_embedding = AppearanceEmbedding(train_c2w) if sizes.appearance else None
         refines_poses = config.camera_optimizer.mode != "off"
         self.pose_refinement = PoseRefinement(config.camera_optimizer, train_c2w) if refines_poses else None
+        self._sharpen = sharpen
         self.to(train_c2w.device)
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
         camera, cube = Cameras(torch.eye(4)[None, :3], 2.0, 2.0, 2.0, 2.0), torch.ones(3)
-        dict(self.get_outputs_for_camera(camera))
+        cast(Outputs, self.get_outputs_for_camera(camera)).read_field()
         if self.device.type == "cuda":  # Triton compiles a crop's kernel apart
             self.get_outputs_for_camera(camera, OrientedBox(torch.eye(3), cube, cube))
 
@@ -95,7 +103,7 @@ class RadNerfModel(Model):
     def render_camera(
         self, camera: Cameras, obb_box: OrientedBox | None = None, *, fused_only: bool = False
     ) -> dict[str, Tensor]:
-        """`fused_only` gives just `rgb`, `depth`, `accumulation` and `gate`, and skips what the gate keeps out."""
+        """`fused_only` gives only the fused rendering's outputs, and skips what the gate keeps out."""
         c2w = camera.camera_to_worlds[..., :3, :].reshape(3, 4).to(self.device, torch.float32)
         if obb_box is not None or not is_central(camera):
             rays = camera.generate_rays(0, keep_shape=True, obb_box=obb_box)
@@ -146,11 +154,18 @@ class RadNerfModel(Model):
         samples = _CHUNK_SAMPLES.get(self.device.type, _CHUNK_SAMPLES["cpu"])
         size = self.config.eval_num_rays_per_chunk or samples // self.field.sampler.samples
         outputs = render_outputs(
-            self.field, rays_of, shape, chunk=size, background=background, device=device, fused_only=fused_only
+            self.field,
+            rays_of,
+            shape,
+            chunk=size,
+            background=background,
+            device=device,
+            fused_only=fused_only,
+            sharpen=self._sharpen if position is not None and len(shape) == 2 else None,
         )
         # The viewer's threads read outputs only after they have let go of the model, and have timed the frame.
         is_main = threading.current_thread() is threading.main_thread()
-        return cast(dict[str, Tensor], outputs) if is_main else dict(outputs)
+        return cast(dict[str, Tensor], outputs if is_main else outputs.read_field())
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         """The colour with the background taken out again, and the accumulation as alpha."""
@@ -169,4 +184,5 @@ class RadNerfModel(Model):
         self, outputs: dict[str, Tensor], batch: dict[str, Tensor]
     ) -> tuple[dict[str, float], dict[str, Tensor]]:
         scores, pictures = scores_and_pictures(outputs, batch)
-        return scores, pictures | {"gate": outputs["gate"]}
+        scores |= {f"{SHARP}/{name}": value for name, value in view_scores(outputs[SHARP], batch).items()}
+        return scores, pictures | {name: outputs[name] for name in ("gate", SHARP)}

@@ -22,6 +22,7 @@ from radnerf_ns.kernels import backend_for, load_backend
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
 from radnerf_ns.scene.survey import Survey, survey_capture
+from radnerf_ns.sharp.sources import Sharpener
 from radnerf_ns.training.pixels import PixelPool
 from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes, resumed_sizes
 from radnerf_ns.viewer.panel import GatePanel
@@ -75,7 +76,13 @@ class RadNerfPipeline(SteppingPipeline):
             data.use_batch_size(sizes.train_num_rays_per_batch)
         config = replace(config, datamanager=data.config, model=with_resolved(config.model, sizes))
         c2w = train.cameras.camera_to_worlds
-        model = config.model.setup(scene_box=train.scene_box, sizes=sizes, backend=backend, train_c2w=c2w.to(device))
+        model = config.model.setup(
+            scene_box=train.scene_box,
+            sizes=sizes,
+            backend=backend,
+            train_c2w=c2w.to(device),
+            sharpen=Sharpener(train, device),
+        )
         super().__init__(config, data, model, test_mode)
         self.sizes = sizes
         self._train_poses = c2w.cpu()

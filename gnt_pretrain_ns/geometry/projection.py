@@ -8,8 +8,7 @@ from torch import Tensor
 
 from gnt_pretrain_ns.geometry.cameras import PerspectiveCameras
 from gnt_pretrain_ns.geometry.conventions import Conventions
-
-_CORNER_MARGIN = 1.1
+from radnerf_ns.common.distortion import CORNER_MARGIN, distorted
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Projector:
         distortion = None
         if cameras.distortion.any():
             corners = cameras.plane(cameras.sizes[:, None] * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
-            limits = _CORNER_MARGIN * np.square(corners).sum(-1).max(-1)
+            limits = CORNER_MARGIN * np.square(corners).sum(-1).max(-1)
             distortion = tensor(np.vstack([cameras.distortion.T, limits]))[..., None, None]
         columns = (cameras.positions, 2 * cameras.focals / spans, 2 * centres / spans - 1)
         positions, scales, offsets = (tensor(column)[..., None] for column in columns)
@@ -50,7 +49,7 @@ class Projector:
             local = torch.baddbmm(-self.w2c @ self.positions, self.w2c, points.expand(len(self.w2c), -1, -1))
         plane = (local[:, :2] / local[:, 2:].clamp(min=1e-8)).clamp_(-1e3, 1e3)  # points behind go far outside
         if self.distortion is not None:
-            plane = _distort(plane, self.distortion)
+            plane = distorted(plane, self.distortion)
         grid = torch.addcmul(self.offsets, plane, self.scales)
         reach = torch.maximum(*grid.abs().unbind(1))
         return grid, reach.le_(1).mul_(local[:, 2].gt_(0))
@@ -72,14 +71,3 @@ class Projector:
 
 def _length(vectors: Tensor) -> Tensor:
     return vectors.square().sum(1, keepdim=True).sqrt_()
-
-
-def _distort(plane: Tensor, terms: Tensor) -> Tensor:
-    """OpenCV's model. Beyond the corners it goes on linearly, or the polynomial would fold far points into view."""
-    k1, k2, k3, k4, p1, p2, limit = terms
-    radius2 = plane.square().sum(1, keepdim=True)
-    beyond = (radius2 / limit).clamp_(min=1)
-    radius2 /= beyond
-    tangential = torch.cat([p2, p1], 1)
-    radial = 1 + radius2 * (k1 + radius2 * (k2 + radius2 * (k3 + radius2 * k4)))
-    return plane * (radial + 2 * (plane * tangential).sum(1, keepdim=True) / beyond) + tangential * radius2

@@ -19,6 +19,10 @@ from radnerf_ns.kernels.interface import CHANNELS, OPACITY
 _OUTPUT_CHUNKS = 8
 """An output takes at most one sample a ray, so it is computed for this many chunks at once."""
 
+SHARP = "sharp"
+Sharpen = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+"""From a picture's colours, its rays' origins and their ends, [H, W, 3] each, and the background, to better colours."""
+
 
 class Outputs(UserDict[str, Any]):
     """Computes each output when it is first read. nerfstudio never says which it wants, and most often takes one."""
@@ -30,6 +34,14 @@ class Outputs(UserDict[str, Any]):
 
     def __repr__(self) -> str:
         return repr(list(self))  # which nerfstudio prints for a name that is not there
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Tensor]]]:
+        return dict, (dict(self),)  # so that it can be saved
+
+    def read_field(self) -> "Outputs":
+        """Computes all that needs the field, which leaves `sharp`."""
+        self.update({name: self[name] for name in self if name != SHARP})
+        return self
 
 
 @cache
@@ -106,8 +118,9 @@ def render_outputs(
     background: Tensor,
     device: torch.device | str,
     fused_only: bool,
+    sharpen: Sharpen | None,
 ) -> Outputs:
-    """`rgb`, `depth`, `accumulation` and `gate`; unless `fused_only`, also the rest, and each decoder's own."""
+    """`rgb`, `depth`, `accumulation`, `gate` and any `sharp`; unless `fused_only`, also the rest."""
     count, empty, own = math.prod(shape), field.table.new_empty, 0 if fused_only else field.decoder_count
     choices = min(field.decoder_count, 2) if field.is_sparse else field.decoder_count
     # Made beforehand: results kept from each chunk would pin down the heap, and the next would fault in new pages.
@@ -127,12 +140,26 @@ def render_outputs(
         whole.choices[:, part], whole.weights[:, part] = rendering.assignment.choices, rendering.assignment.weights
         whole.rendered[:, part] = rendering.rendered[: len(whole.rendered)]
 
+    @cache
     @torch.no_grad()
-    def compute(output: Callable[..., Tensor], *k: int) -> Tensor:
+    def picture(output: Callable[..., Tensor], *k: int) -> Tensor:
         parts = [output(whole[part], *k) for part in _slices(count, _OUTPUT_CHUNKS * chunk)]
-        return torch.cat(parts).view(*shape, -1).to(device)
+        return torch.cat(parts).view(*shape, -1)
+
+    def compute(output: Callable[..., Tensor], *k: int) -> Tensor:
+        return picture(output, *k).to(device, copy=True)  # nerfstudio rescales depth in place
+
+    def compute_sharp(sharpen: Sharpen) -> Tensor:
+        rgb, origins, directions = (
+            picture(_Rendered.rgb),
+            *(x.view(*shape, 3) for x in (whole.origins, whole.directions)),
+        )
+        sharp = sharpen(rgb, origins, origins + picture(_Rendered.depth) * directions, background)
+        return rgb.lerp(sharp, picture(_Rendered.accumulation)).to(device)  # an empty ray has no depth to blend at
 
     fused = {output.__name__: partial(compute, output) for output in (_FUSED if fused_only else _FUSED + _OTHERS)}
+    if sharpen is not None:
+        fused[SHARP] = partial(compute_sharp, sharpen)
     return Outputs(
         fused | {f"{output.__name__}_{k}": partial(compute, output, k) for k in range(own) for output in _OWN}
     )

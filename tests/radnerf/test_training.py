@@ -75,7 +75,7 @@ def test_outputs_are_computed_when_read_and_are_the_same(trained, monkeypatch):
 
 def test_outputs_suit_nerfstudios_colour_maps(trained):
     outputs = first_test_view(trained)[2]
-    channels = {"rgb": 3, "depth": 1, "accumulation": 1, "disagreement": 1, "normals": 3, "gate": 3}
+    channels = {"rgb": 3, "depth": 1, "accumulation": 1, "disagreement": 1, "normals": 3, "gate": 3, "sharp": 3}
     channels |= {f"{name}_{k}": count for name, count in (("gate", 1), ("rgb", 3), ("depth", 1)) for k in (0, 1)}
     assert {name: x.shape for name, x in outputs.items()} == {name: (72, 96, n) for name, n in channels.items()}
     assert all(x.dtype == torch.float32 and x.isfinite().all() for x in outputs.values())

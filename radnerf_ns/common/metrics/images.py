@@ -27,10 +27,14 @@ def scores_and_pictures(
 ) -> tuple[dict[str, float], dict[str, Tensor]]:
     """Of a model's outputs for a test view: what every method gives nerfstudio."""
     rgb = outputs["rgb"]
-    photograph = batch["image"].to(rgb.device)
+    pictures = {"img": torch.cat([batch["image"].to(rgb.device), rgb], 1), "depth": depth_picture(outputs)}
+    return view_scores(rgb, batch), pictures
+
+
+def view_scores(rgb: Tensor, batch: dict[str, Tensor]) -> dict[str, float]:
+    """`image_scores` against a test view's photograph, within its mask."""
     mask = batch["mask"][..., 0].to(rgb.device) if "mask" in batch else None
-    pictures = {"img": torch.cat([photograph, rgb], 1), "depth": depth_picture(outputs)}
-    return image_scores(rgb, photograph, mask), pictures
+    return image_scores(rgb, batch["image"].to(rgb.device), mask)
 
 
 def psnr(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
