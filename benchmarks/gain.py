@@ -99,6 +99,7 @@ def gain(
 
     def run(job: _Job) -> tuple[Path, dict[str, float]]:
         common = "--max-num-iterations", job.steps, "--machine.seed", job.seed, *shlex.split(options)
+        common += _model_options("depth-prior none")  # the paper has none, and the depth maps are the truth here
         common += ("--max-seconds", seconds) if seconds else ()
         result = records.scored_run(job.capture, output, f"{job.table}_{job.row}_{job.seed}", *common, *job.options)
         print(f"{job.table}, {job.row}, seed {job.seed}: {result[1]['psnr']:.2f} dB", flush=True)

@@ -33,8 +33,6 @@ from radnerf_ns.common.hub import UnavailableError
 from radnerf_ns.common.metrics.images import scores_and_pictures
 from radnerf_ns.common.metrics.pictures import principal_colours
 
-_WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
-"""Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
 _SAMPLING_FIELDS = ("num_sources", "num_samples", "num_fine_samples", "eval_num_samples")
 
 
@@ -106,10 +104,7 @@ class GntModel(Model):
 
     def warm_up(self) -> None:
         """Compiles the kernels that render. The viewer interrupts renders, which a compiler may not survive."""
-        small = self.scene.within(_WARM_UP_PIXELS)
-        directions = small.cameras.image_directions(0)[::_WARM_UP_STRIDE]
-        self.renderer.render(small, small.cameras.positions[:1], directions, small.cameras.rotations[0])
-        self.renderer.forget()
+        self.renderer.warm_up(self.scene)
 
     def get_extra_state(self) -> dict[str, Any]:
         """All that a run which starts from this one needs, so that it never has to load a config.yml."""

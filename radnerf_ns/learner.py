@@ -16,10 +16,18 @@ from radnerf_ns.field.appearance import AppearanceEmbedding
 from radnerf_ns.field.field import CUTOFF, Field, Rendering, over_background
 from radnerf_ns.field.poses import PoseRefinement
 from radnerf_ns.kernels.interface import DEPTH, DISTORTION, OPACITY
+from radnerf_ns.prior.maps import DepthPrior
 from radnerf_ns.scene.background import BLANK_TOLERANCE
 from radnerf_ns.scene.cameras import CameraTable
 from radnerf_ns.training.importance import CANDIDATES, PixelErrors
-from radnerf_ns.training.losses import colour_loss, cv_loss, depth_mutual_loss, mean_over_decoders, opacity_entropy_loss
+from radnerf_ns.training.losses import (
+    colour_loss,
+    cv_loss,
+    depth_mutual_loss,
+    depth_prior_loss,
+    mean_over_decoders,
+    opacity_entropy_loss,
+)
 from radnerf_ns.training.optimizer import TableRMSprop
 from radnerf_ns.training.pixels import PixelBatch, PixelDraw, PixelPool, golden_stride
 from radnerf_ns.training.soap import SharedSoap
@@ -27,6 +35,7 @@ from radnerf_ns.training.soap import SharedSoap
 _EPS = 1e-15
 _OWN_RATE = 0.3
 """In the sparse form, the share of the decoders' rate at which each learns from its own rays."""
+_LAST_PRIOR_SHARE = 0.1
 _UNCUT_EVERY = 32
 """One ray in this many keeps all its samples, so that density can grow back where it has fallen below the cutoff."""
 
@@ -46,6 +55,8 @@ class LossWeights:
     distortion: float = 3e-3
     """Gathers each ray's weight at one depth, which clears floaters. It rises from 0 to this over the run, because
     at the start it would lock in whatever depth came first."""
+    depth_prior: float = 0.1
+    """Draws each ray's weight to the depth prior, if there is one. It falls to a tenth of this over the run."""
     clearing: float = 3e-3
     """With a blank background, lowers the opacity of pixels of its colour. Fog of that colour costs nothing else."""
 
@@ -88,6 +99,7 @@ class Learner:
         *,
         appearance_embedding: AppearanceEmbedding | None,
         pose_refinement: PoseRefinement | None,
+        prior: DepthPrior | None,
         rays: int,
         seed: int,
     ) -> None:
@@ -97,6 +109,7 @@ class Learner:
         self.cameras = cameras
         self.appearance_embedding = appearance_embedding
         self.pose_refinement = pose_refinement
+        self.prior = prior
         device = field.table.device
         groups = {
             "decoders": (config.decoder_lr * (_OWN_RATE if field.is_sparse else 1), _weights_of(field.decoders)),
@@ -196,6 +209,11 @@ class Learner:
         target = background.lerp(rgba[:, :3], rgba[:, 3:])
         rgb = over_background(rendering.fused, background)
         losses = _weighted_losses(rendering, rgb, target, self.config.losses, self._progress)
+        if self.prior is not None:
+            distances, sureness = self.prior(views, xy)
+            weight = self.config.losses.depth_prior * (math.log(_LAST_PRIOR_SHARE) * self._progress).exp()
+            known = self.field.contracted(rays, distances)
+            losses["depth_prior_loss"] = weight * depth_prior_loss(rendering.fused, known, sureness * rgba[:, 3])
         if self.field.sizes.background == "blank":
             is_blank = (target - background).abs().amax(-1) <= BLANK_TOLERANCE / 255
             fog = batch.mean_over_pixels(rendering.fused[:, OPACITY] * is_blank)  # it has no error to be drawn by

@@ -18,7 +18,7 @@ from tyro.conf import Suppress
 
 from radnerf_ns.common.metrics.images import scores_and_pictures, view_scores
 from radnerf_ns.field.appearance import AppearanceEmbedding
-from radnerf_ns.field.config import FieldConfig, FieldSizes
+from radnerf_ns.field.config import FieldConfig, FieldSizes, PriorName
 from radnerf_ns.field.field import Field
 from radnerf_ns.field.outputs import SHARP, Outputs, Sharpen, render_outputs
 from radnerf_ns.field.poses import PoseRefinement
@@ -40,6 +40,9 @@ class RadNerfModelConfig(FieldConfig, ModelConfig):
     _target: type = field(default_factory=lambda: RadNerfModel)
     backend: BackendName = "auto"
     """The kernels. auto is numba on a CPU and triton on CUDA. A run trained with one opens with any."""
+    depth_prior: PriorName = "auto"
+    """Where depth starts from. auto is the capture's depth maps (sensor), else, where views are few, the packaged GNT
+    (stereo). none learns from the photographs alone. A resumed run keeps its own."""
     learning: LearningConfig = field(default_factory=LearningConfig)
     camera_optimizer: CameraOptimizerConfig = field(default_factory=CameraOptimizerConfig)
     """nerfstudio's. With mode SO3xR3 or SE3 it refines the training poses."""

@@ -9,6 +9,7 @@ import torch
 from nerfstudio.utils.rich_utils import CONSOLE
 from torch import Tensor
 
+from radnerf_ns.common import ranks
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.devices import free_bytes
 from radnerf_ns.common.errors import InputError, check_ranges
@@ -18,13 +19,15 @@ from radnerf_ns.common.training.progress import COMPILING
 from radnerf_ns.common.training.request import TrainingRequest, given_values, with_resolved
 from radnerf_ns.common.waiting import waiting
 from radnerf_ns.evaluation.views import CaptureEvaluator
+from radnerf_ns.field.config import PriorName
 from radnerf_ns.kernels import backend_for, load_backend
 from radnerf_ns.learner import Learner
 from radnerf_ns.model import RadNerfModel, RadNerfModelConfig
+from radnerf_ns.prior.finding import Guidance, find_guidance
 from radnerf_ns.scene.survey import Survey, survey_capture
 from radnerf_ns.sharp.sources import Sharpener
 from radnerf_ns.training.pixels import PixelPool
-from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes, resumed_sizes
+from radnerf_ns.training.sizing import RANGES, Sizes, choose_sizes, planned_rays, resumed_sizes
 from radnerf_ns.viewer.panel import GatePanel
 
 
@@ -74,6 +77,10 @@ class RadNerfPipeline(SteppingPipeline):
                 on_gpu=device.type == "cuda",
             )
             data.use_batch_size(sizes.train_num_rays_per_batch)
+            wanted = _wanted_prior(config.model.depth_prior, request)
+            rays = planned_rays(budget, len(pixels), sizes.train_num_rays_per_batch, on_gpu=device.type == "cuda")
+            guidance = find_guidance(wanted, train, survey, rays=rays, device=device)
+            config = replace(config, model=replace(config.model, depth_prior=guidance.name if guidance else "none"))
         config = replace(config, datamanager=data.config, model=with_resolved(config.model, sizes))
         c2w = train.cameras.camera_to_worlds
         model = config.model.setup(
@@ -95,9 +102,9 @@ class RadNerfPipeline(SteppingPipeline):
                 model.warm_up()
         else:
             self.budget = budget
-            self._prepare_learner(survey, pixels, request.seed)
+            self._prepare_learner(survey, pixels, guidance, request.seed)
 
-    def _prepare_learner(self, survey: Survey, pixels: PixelPool, seed: int) -> None:
+    def _prepare_learner(self, survey: Survey, pixels: PixelPool, guidance: Guidance | None, seed: int) -> None:
         model, bounds = self.model, survey.bounds
         model.field.fit(
             survey.cameras.c2w[..., 3],
@@ -106,6 +113,11 @@ class RadNerfPipeline(SteppingPipeline):
             near=bounds.near,
             background=survey.background_colour,
         )
+        self._guidance = guidance
+        if guidance:
+            model.field.start_at(guidance.prior.sure_points(survey.cameras).to(self.device))
+            # The first rank's, since they share one clock.
+            self.seconds_trained = float(ranks.gathered(torch.tensor([guidance.seconds], device=self.device))[0])
         pixels.place(self.device, free_bytes(self.device))
         if pixels.stays_on_host:
             CONSOLE.print("The photographs do not fit on the card, so each step draws its pixels from the host.")
@@ -116,6 +128,7 @@ class RadNerfPipeline(SteppingPipeline):
             survey.cameras.to(self.device),
             appearance_embedding=model.appearance_embedding,
             pose_refinement=model.pose_refinement,
+            prior=guidance.prior.to(self.device) if guidance else None,
             rays=self.sizes.train_num_rays_per_batch,
             seed=seed,
         )
@@ -129,7 +142,8 @@ class RadNerfPipeline(SteppingPipeline):
             f"  {len(data.train_dataset)} views, and {len(data.eval_dataset)} held out; {sizes.background} background\n"
             f"  {sizes.train_num_rays_per_batch} rays a step, {sizes.num_samples} samples a ray\n"
             f"  K = {sizes.num_decoders} by {model.routing}, {sizes.form}{own}, 2^{sizes.log2_rows} rows a level, "
-            f"resolution {sizes.finest_resolution}"
+            f"resolution {sizes.finest_resolution}\n"
+            f"  Depth prior: {self._guidance or 'none'}"
         )
 
     def warm_up(self) -> None:
@@ -163,6 +177,7 @@ class RadNerfPipeline(SteppingPipeline):
         return super().get_extra_state() | {
             "train_poses": self._train_poses,
             "sizes": asdict(self.sizes),
+            "depth_prior": self.config.model.depth_prior,
             "reading": self.config.datamanager.reading(),
         }
 
@@ -173,6 +188,11 @@ class RadNerfPipeline(SteppingPipeline):
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         super().load_pipeline(loaded_state, step)
         self._refine_cameras()
+
+
+def _wanted_prior(given: PriorName, request: TrainingRequest) -> PriorName:
+    """A resumed run keeps its own, unless another is named. One from before there were priors has none."""
+    return request.resumed.extra_state.get("depth_prior", "none") if request.resumed and given == "auto" else given
 
 
 def _check_same_capture(stored: Tensor, poses: Tensor, path: Path) -> None:

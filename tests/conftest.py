@@ -43,7 +43,8 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def make_trainer(tmp_path_factory):
     def make(data, steps, options=()):
-        return set_up(rad_nerf, data, steps, tmp_path_factory.mktemp("outputs"), {RAYS: 512, **dict(options)})
+        plain = {RAYS: 512, "pipeline.model.depth_prior": "none"}  # procedural captures have exact depth maps
+        return set_up(rad_nerf, data, steps, tmp_path_factory.mktemp("outputs"), plain | dict(options))
 
     return make
 

@@ -16,15 +16,17 @@ _DEPTHS = np.array([0.6, 1, 2])[:, None, None]
 """Overlap is the share of points that a view sees, of those on this grid at these multiples of the typical depth."""
 
 
-def candidates(scene: Scene, position: np.ndarray, rotation: np.ndarray, window: np.ndarray) -> np.ndarray:
+def candidates(
+    scene: Scene, position: np.ndarray, rotation: np.ndarray, window: np.ndarray, *, with_own: bool = False
+) -> np.ndarray:
     """Views by the distance between cameras, without those at this place or that look away from what it sees.
 
     `window` [2, 2] holds the least and greatest plane coordinates that the camera sees. If no view overlaps with it,
-    the two that come closest to doing so are given.
+    the two that come closest to doing so are given. `with_own` keeps those at this place.
     """
     apart = np.linalg.norm(scene.cameras.positions[scene.train] - position, axis=-1) / scene.depths.near
     order = np.argsort(apart.round(4), kind="stable")  # rounded, so that float noise does not break a rig's ties
-    elsewhere = order[apart[order] > _SAME_PLACE]
+    elsewhere = order if with_own else order[apart[order] > _SAME_PLACE]
     views = scene.train[(elsewhere if len(elsewhere) else order)[:_CONSIDERED]]
     cameras = scene.cameras[views]
 

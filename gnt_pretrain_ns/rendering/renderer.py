@@ -24,6 +24,8 @@ from radnerf_ns.common.training.graph import moved
 _WIDEST_COSINE = np.cos(np.radians(70))
 """Rays further than this from a camera's axis are rendered through the faces of a cube."""
 _EVIDENCE = "evidence"
+_WARM_UP_PIXELS, _WARM_UP_STRIDE = 80 * 80, 97
+"""Few rays, but no two sizes alike, which torch.compile would take to be always equal."""
 _CUBE_FACES = [
     np.stack([np.cross(down, forward), down, forward], -1)
     for axis, down in zip(np.eye(3), np.eye(3)[[1, 2, 1]], strict=True)
@@ -53,6 +55,13 @@ class Renderer:
         """Drops the encoded sources, as is due when the weights change."""
         self._encoded.clear()
 
+    def warm_up(self, scene: Scene) -> None:
+        """Compiles the kernels."""
+        small = scene.within(_WARM_UP_PIXELS)
+        directions = small.cameras.image_directions(0)[::_WARM_UP_STRIDE]
+        self.render(small, small.cameras.positions[:1], directions, small.cameras.rotations[0])
+        self.forget()
+
     def render_view(self, scene: Scene, view: int) -> dict[str, Tensor]:
         """One of the scene's own cameras, as images [H, W, C]."""
         camera = self.network.conventions.calibrated(scene.cameras[[view]])
@@ -73,11 +82,13 @@ class Renderer:
         shape: tuple[int, ...] = (),
         stage: Stage | None = None,
         features: bool = False,
+        with_own: bool = False,
     ) -> dict[str, Tensor]:
         """Rays [R, 3] of one camera, whose OpenCV axes are the columns of `rotation`. `origins` may be [1, 3].
 
         With the `shape` of their picture, labels get its edges.
         A `stage` replaces the full count of nearest sources. With `features`, each ray's last tokens are an output.
+        `with_own` lets a photograph from the camera's own place be a source, which suits depth and no picture.
         """
         stage, was_training = stage or Stage(self.sources), self.network.training
         task = self.predictor.task
@@ -89,7 +100,7 @@ class Renderer:
                 starts, local = origins if len(origins) == 1 else origins[chosen], directions[chosen] @ face
                 plane = np.ascontiguousarray((local[:, :2] / local[:, 2:]).T)
                 camera = starts.mean(0), face, np.stack([plane.min(1), plane.max(1)])
-                views = remaining(candidates(scene, *camera), stage)[: stage.sources]
+                views = remaining(candidates(scene, *camera, with_own=with_own), stage)[: stage.sources]
                 lenders = lenders_for(scene, task.training_views(scene) if task else [], *camera)
                 rendered = self._render_face(
                     scene, views, lenders, starts, directions[chosen] / local[:, 2:], face, features

@@ -15,12 +15,13 @@ from torch import Tensor
 
 from radnerf_ns.common.checkpoints.files import write_whole
 from radnerf_ns.common.errors import InputError, check_writable, writing
+from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
 from radnerf_ns.common.metrics.lpips import WHICH_LPIPS
 from radnerf_ns.common.metrics.pictures import depth_picture, png_uri
 from radnerf_ns.common.runs.config_file import config_file
 from radnerf_ns.common.runs.opening import open_run
 
-_SCORES = ("psnr", "ssim", "lpips", "miou", "total_acc", "avg_acc", "abs_rel", "rmse")
+_SCORES = ("psnr", "ssim", "lpips", "sharp/psnr", "miou", "total_acc", "avg_acc", "abs_rel", "rmse")
 _HEADINGS = {"lpips": "lpips (VGG)"}
 _TITLE = "<title>radnerf report</title>"
 _STYLE = """body { font: 15px system-ui; margin: 2em } table { border-collapse: collapse; margin-bottom: 2em }
@@ -77,7 +78,9 @@ def _summarise(file: Path) -> _Summary:
         camera, batch = loader.get_camera(loader.image_indices[len(loader) // 2])
         pictures = _pictures(pipeline.model.get_outputs_for_camera(camera), batch["image"])
     for name in filter(scores.__contains__, _SCORES):
-        cells[_HEADINGS.get(name, name)] = f"{scores[name]:.{2 if name == 'psnr' else 3}f}"
+        cells[_HEADINGS.get(name, name)] = f"{scores[name]:.{2 if 'psnr' in name else 3}f}"
+    if TRAINED_ON_DEPTH in scores:
+        cells["trained on"] = "depth maps too"
     return _Summary(
         name=f"{config.experiment_name}/{config.method_name}/{config.timestamp}",
         cells=cells,

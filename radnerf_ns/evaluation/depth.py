@@ -1,4 +1,4 @@
-"""A rendered depth against the capture's own depth map, which training never reads."""
+"""A rendered depth against the capture's own depth map."""
 
 import numpy as np
 import torch

@@ -8,7 +8,7 @@ from torch import Tensor
 from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.dataset import CaptureDataset
-from radnerf_ns.common.metrics.depth import depth_scores
+from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH, depth_scores
 from radnerf_ns.common.metrics.evaluation import GLANCE_VIEWS, Evaluator, HeldOutView, Lattice, Pictures, Scores
 from radnerf_ns.evaluation.depth import judge_depth
 from radnerf_ns.model import RadNerfModel
@@ -70,4 +70,5 @@ class CaptureEvaluator(Evaluator):
         return spread, _GLANCE_RAYS.get(self.model.device.type, _GLANCE_RAYS["cpu"])
 
     def pool(self, tallies: list[np.ndarray]) -> Scores:
-        return depth_scores(tallies)
+        was_taught = self.model.config.depth_prior == "sensor"
+        return depth_scores(tallies) | ({TRAINED_ON_DEPTH: 1.0} if was_taught else {})

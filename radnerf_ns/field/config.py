@@ -8,6 +8,7 @@ from radnerf_ns.gate import GateConfig
 
 Background = Literal["scene", "blank", "transparent"]
 Form = Literal["sparse", "published"]
+PriorName = Literal["auto", "sensor", "stereo", "none"]
 
 
 @dataclass

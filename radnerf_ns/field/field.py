@@ -11,7 +11,7 @@ from radnerf_ns.field import harmonics
 from radnerf_ns.field.appearance import APPEARANCE
 from radnerf_ns.field.assignment import Assignment, best_two, every_decoder
 from radnerf_ns.field.config import FieldConfig, FieldSizes
-from radnerf_ns.field.contraction import FAR, contract, t_from_u
+from radnerf_ns.field.contraction import FAR, contract, t_from_u, u_from_t
 from radnerf_ns.field.own_levels import OwnLevels
 from radnerf_ns.field.rays import Rays
 from radnerf_ns.field.routing import fuse, routing_class
@@ -114,6 +114,10 @@ class Field(nn.Module):
         self.background_colour.copy_(background)
         self.routing.fit_cameras(camera_positions)
 
+    def start_at(self, points: Tensor) -> None:
+        """Tells an untrained field's sampler of surface points [N, 3]."""
+        self.sampler.start_at(contract(self._to_field(points)))
+
     def forward(
         self,
         rays: Rays,
@@ -193,6 +197,11 @@ class Field(nn.Module):
         # Not at the far plane, next to which nerfstudio's colour maps would show everything else as one colour.
         u = (rendered[:, DEPTH, None] / opacity).where(opacity > _MIN_OPACITY, _EMPTY_DEPTH)
         return t_from_u(self._to_field(origins), directions, u).clamp(0, FAR) * self.radius
+
+    def contracted(self, rays: Rays, distances: Tensor) -> Tensor:
+        """Distances [R] along rays, as `rendered` has them."""
+        origins, directions = self._to_field(rays.origins).detach(), rays.directions.detach()
+        return u_from_t(origins, directions, distances[:, None] / self.radius)[:, 0]
 
     def normals(self, points: Tensor, scores: Tensor) -> Tensor:
         """Unit normals [R, 3] at `points` [R, 3]: downhill in the log densities, mixed by `scores` [K, R]."""

@@ -15,6 +15,8 @@ from radnerf_ns.kernels.reference import cells_from_points
 _MAX_OPTICAL_DEPTH = 0.35
 """Of one cell. A ray may graze a cell and miss what is in it, so no cell may claim all of its samples."""
 _LEARNING_RATE = 0.3
+_FREE_DENSITY = 0.2
+"""Where a depth prior has no surface. Without one, the grid starts at 1."""
 _FIRST_SIDE = 32
 _RAYS_PER_FACE_CELL = 6
 """A side is taken up after this many rays for each of its square's cells. Before that, most cells would be stale."""
@@ -41,6 +43,10 @@ class Sampler(nn.Module, ABC):
     @abstractmethod
     def update(self, points: Tensor, density: Tensor) -> None:
         """Learns from a step's `points` [R, S, 3], and the densities [R, S] there."""
+
+    @abstractmethod
+    def start_at(self, points: Tensor) -> None:
+        """Sends its first samples to surface `points` [N, 3] in the unit cube."""
 
     @abstractmethod
     def refine(self, rays: int) -> bool:
@@ -87,9 +93,14 @@ class GridSampler(Sampler):
     @torch.no_grad()
     def update(self, points: Tensor, density: Tensor) -> None:
         grid, cells = self.grid.view(-1), cells_from_points(points.view(-1, 3), len(self.grid))
-        densest = _MAX_OPTICAL_DEPTH * len(self.grid) / 4  # contracted space is 4 wide
-        seen = density.view(-1).nan_to_num().clamp_(max=densest)
+        seen = density.view(-1).nan_to_num().clamp_(max=self._densest())
         grid.scatter_(0, cells, grid.take(cells).lerp_(seen, _LEARNING_RATE))  # index_select takes one thread
+
+    def start_at(self, points: Tensor) -> None:
+        self.grid.fill_(_FREE_DENSITY).view(-1)[cells_from_points(points, len(self.grid))] = self._densest()
+
+    def _densest(self) -> float:
+        return _MAX_OPTICAL_DEPTH * len(self.grid) / 4  # contracted space is 4 wide
 
     def refine(self, rays: int) -> bool:
         side = min(2 * len(self.grid), self.side)

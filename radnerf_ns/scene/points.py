@@ -12,19 +12,26 @@ from radnerf_ns.common.captures.triangulation import (
     triangulate_foreground,
 )
 
+Points = tuple[np.ndarray, np.ndarray]
+"""[N, 3], and their distances [N]."""
+
 _ENOUGH = 500
 _MOST_OWN, _MOST_VIEWS = 4000, 400
 
 
 def surface_points(
     images: Sequence[np.ndarray], positions: np.ndarray, axes: np.ndarray, directions: Directions, own: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points [N, 3] and distances [N]: matched ones, the capture's `own` [M, 3], and if need be finer matches."""
+) -> tuple[Points, Points]:
+    """Matched points, the capture's `own` [M, 3], and if need be finer matches. And the matched ones alone."""
     found = [triangulate(images, positions, directions, axes=axes), _in_sight(own, images, positions, axes, directions)]
     distances = np.concatenate([distances for _, distances in found])
     if len(distances) < _ENOUGH or may_miss_foreground(distances, positions):
         found.append(triangulate_foreground(images, positions, directions, axes))
-    points, distances = map(np.concatenate, zip(*found, strict=True))
+    return _joined(found), _joined([found[0], *found[2:]])
+
+
+def _joined(parts: list[Points]) -> Points:
+    points, distances = map(np.concatenate, zip(*parts, strict=True))
     return points, distances
 
 

@@ -58,7 +58,7 @@ class Projection:
         return Projection(**{field.name: getattr(self, field.name)[views] for field in fields(self)})
 
     def __call__(self, points: Tensor) -> Tensor:
-        """Coordinates [V, 2, N] of `points` [3, N], which run from -1 to 1 across each image."""
+        """Coordinates [V, 2, N] of `points` [3, N] or [V, 3, N], which run from -1 to 1 across each image."""
         local = torch.baddbmm(-self.w2c @ self.positions, self.w2c, points.expand(len(self.w2c), -1, -1))
         across, ahead = local[:, :2], local[:, 2:]
         plane = (across / ahead.clamp(min=1e-8)).clamp_(-_OUTSIDE, _OUTSIDE).masked_fill_(ahead <= 0, _OUTSIDE)

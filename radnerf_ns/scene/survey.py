@@ -18,7 +18,7 @@ from radnerf_ns.kernels import reference
 from radnerf_ns.scene.background import blank_colour
 from radnerf_ns.scene.bounds import Bounds, bounds_from_cameras, bounds_from_points
 from radnerf_ns.scene.cameras import CameraTable, is_central
-from radnerf_ns.scene.points import surface_points
+from radnerf_ns.scene.points import Points, surface_points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,8 @@ class Survey:
     masks: Sequence[np.ndarray | None]
     """Each view's [height, width], True for the pixels to train on."""
     bounds: Bounds
+    matches: Points
+    """Between these photographs. The capture's own points may owe something to its test views."""
     pixel_angle: float
     """Radians across a typical pixel."""
     background: Background
@@ -60,12 +62,13 @@ def survey_capture(
     background = background or ("transparent" if is_cut_out else "scene" if blank is None else "blank")
     positions, axes = cameras.c2w[..., 3].double().numpy(), cameras.axes.double().numpy()
     with waiting("Finding the scene's bounds"):
-        points, distances = surface_points(images, positions, axes, directions, own_points)
+        (points, distances), matches = surface_points(images, positions, axes, directions, own_points)
     bounds = bounds_from_points(points, distances, positions, is_cut_out=background != "scene")
     return Survey(
         cameras=cameras,
         masks=masks,
         bounds=bounds or bounds_from_cameras(positions, axes),
+        matches=matches,
         pixel_angle=pixel_angle,
         background=background,
         background_colour=dataset.alpha_color if blank is None else torch.from_numpy(blank),

@@ -19,7 +19,7 @@ LAYERS = {
         "pipeline methods api commands cli"
     ),
     "gnt_pretrain_ns": (
-        "kernels geometry network corpus backbone tasks weights rendering training learner model datamanager "
+        "kernels geometry network corpus backbone tasks weights rendering stereo training learner model datamanager "
         "evaluation viewer pipeline trainer methods"
     ),
 }
@@ -58,12 +58,13 @@ def test_parts_import_only_downwards(imports, package):
     assert inside and not [(module, other) for module, other in inside if layer(other) > layer(module)]
 
 
-def test_the_methods_meet_only_in_common_and_in_the_commands(imports):
+def test_the_methods_meet_only_in_common_in_the_commands_and_for_stereo(imports):
     for module, other in imports:
         if within(module, "gnt_pretrain_ns") and within(other, "radnerf_ns"):
             assert within(other, "radnerf_ns.common"), (module, other)
         if within(module, "radnerf_ns") and within(other, "gnt_pretrain_ns"):
-            assert within(module, "radnerf_ns.commands"), (module, other)
+            is_stereo = within(module, "radnerf_ns.prior") and within(other, "gnt_pretrain_ns.stereo")
+            assert is_stereo or within(module, "radnerf_ns.commands"), (module, other)
 
 
 def test_nothing_imports_the_benchmarks_and_only_tests_import_tests(imports):

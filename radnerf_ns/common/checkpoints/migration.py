@@ -97,6 +97,8 @@ def migrate_config(config: Any) -> None:
     stored = vars(config.pipeline.model)
     if "num_decoders" in stored and "form" not in stored:
         stored |= _FORM_BEFORE_3
+    if "num_decoders" in stored:
+        stored.setdefault("depth_prior", "none")
     if config.method_name == "rad-nerf":
         stored.setdefault("appearance", False)
         stored.setdefault("camera_optimizer", CameraOptimizerConfig())

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+TRAINED_ON_DEPTH = "trained_on_depth_maps"
+"""Stands beside the scores of a field that learned from its training views' depth maps."""
+
 
 def depth_tally(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """One view's mean relative error and root mean square error, from its known pixels [N]."""

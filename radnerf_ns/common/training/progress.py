@@ -8,6 +8,7 @@ from pathlib import Path
 from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
 
+from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
 from radnerf_ns.common.metrics.evaluation import Glance
 from radnerf_ns.common.training.loop import Loop, Stretch
 from radnerf_ns.common.waiting import waiting
@@ -47,6 +48,7 @@ def worded_result(glance: Glance | None, loop: Loop) -> str:
     scores = [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if name in glance.scores]
     scores.append(f"{glance.scores['psnr']:.1f} dB")
     shortcuts = ["at reduced size"] * glance.is_reduced + ["from a sample of the pixels"] * glance.is_sampled
+    shortcuts += ["having learned from the training views' depth maps"] * (TRAINED_ON_DEPTH in glance.scores)
     views = f"{len(glance.views)} test view{'s' * (len(glance.views) > 1)}"
     return ", ".join([f"{' and '.join(scores)} on {views}", *shortcuts])
 
