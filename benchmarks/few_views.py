@@ -18,6 +18,7 @@ def few_views(
     capture: tyro.conf.Positional[Path],
     views: tyro.conf.Positional[int],
     baseline: str = "",
+    ours: bool = True,
     seconds: float = 60,
     output: Path = Path("outputs/few_views"),
 ) -> None:
@@ -26,7 +27,8 @@ def few_views(
     Args:
         capture: The capture's folder.
         views: How many of the others to train on.
-        baseline: What to put before `ns-train` and `ns-eval` to run the other release's. Without it, only ours runs.
+        baseline: What to put before `ns-train` and `ns-eval` to run the other release's.
+        ours: Whether this release runs.
         seconds: Each rad-nerf's budget. The GNT is not trained.
         output: Where the runs and their pictures go.
     """
@@ -34,9 +36,8 @@ def few_views(
     tests, others = names[::_TEST_EVERY], np.delete(names, np.s_[::_TEST_EVERY])
     split = "--pipeline.datamanager.train-views", *evenly_spaced(others, views)
     split += "--pipeline.datamanager.test-views", *evenly_spaced(tests, _MOST_TESTS)
-    rows = [("ours", "", "rad-nerf")] + [
-        ("baseline", baseline, name) for name in ("rad-nerf", "nerf-finetune") if baseline
-    ]
+    rows = [("baseline", baseline, method) for method in ("rad-nerf", "nerf-finetune") if baseline]
+    rows += [("ours", "", "rad-nerf")] * ours
     for who, prefix, method in rows:
         budget = ("--max-seconds", seconds) if method == "rad-nerf" else ("--max-num-iterations", 0)
         name = f"{capture.name}_{views}_{who}"

@@ -8,13 +8,12 @@ from nerfstudio.cameras.cameras import CameraType
 from torch import Tensor
 
 from radnerf_ns.common.dataset import CaptureDataset
-from radnerf_ns.common.errors import InputError
-from radnerf_ns.common.training.progress import COMPILING
-from radnerf_ns.common.waiting import waiting
+from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.field.config import PriorName
-from radnerf_ns.prior.maps import DepthPrior, Lattice
-from radnerf_ns.prior.matches import Matches
+from radnerf_ns.prior.maps import SURE, DepthPrior, Lattice
+from radnerf_ns.prior.matches import ENOUGH_MATCHES, Matches
 from radnerf_ns.prior.sensor import sensor_prior
+from radnerf_ns.scene.bounds import Bounds
 from radnerf_ns.scene.projection import Projection
 from radnerf_ns.scene.survey import Survey
 
@@ -26,8 +25,8 @@ _RAYS_FOR_STEREO = 1e5
 _STEREO_PIXELS, _LEAST_PIXELS, _MOST_PIXELS = 600_000, 50_000, 120_000
 """What the photographs are reduced to for matching: all of them together, and each."""
 _PIXELS_PER_CELL = 5
-_FAR = 40
-"""Times the typical distance. In inverse depth, that is next to infinity."""
+_LEAST_SURE = 0.03
+"""With less than this share confirmed, the GNT's depth misleads more than it helps."""
 _REMEDY = "Give --pipeline.model.depth-prior none."
 
 
@@ -68,20 +67,28 @@ def _from_sensor(dataset: CaptureDataset, survey: Survey) -> Guidance | None:
     return prior and Guidance("sensor", prior, perf_counter() - start)
 
 
-def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) -> Guidance:
-    from gnt_pretrain_ns.stereo import DepthRange, Stereo  # only the runs that use the GNT wait for it to load
-    from radnerf_ns.prior.stereo import stereo_prior
+def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) -> Guidance | None:
+    from radnerf_ns.prior.stereo import ready_stereo, stereo_prior  # only the runs that use the GNT wait for it
 
     cameras, matches = _cameras_and_matches(dataset, survey)
-    typical = float(matches.distances.median()) if len(matches.distances) else survey.bounds.distance
+    near, typical = _depth_range(matches.distances, survey.bounds)
     pixels = min(max(_STEREO_PIXELS // len(dataset), _LEAST_PIXELS), _MOST_PIXELS)
-    stereo = Stereo(dataset, DepthRange(max(survey.bounds.near, typical / 8), typical, _FAR * typical), pixels, device)
-    with waiting(COMPILING):
-        stereo.warm_up()
+    stereo = ready_stereo(dataset, near=near, typical=typical, pixels=pixels, device=device)
     start = perf_counter()
     prior = stereo_prior(stereo, Lattice.of(survey.cameras, _sizes(dataset), pixels / _PIXELS_PER_CELL), cameras)
+    if (prior.weights > SURE).float().mean() < _LEAST_SURE:
+        note("Training leaves out the GNT's depth, on which the views hardly agree. They may overlap too little.")
+        return None
     matches.add_to(prior)
     return Guidance("stereo", prior, perf_counter() - start)
+
+
+def _depth_range(matched: Tensor, bounds: Bounds) -> tuple[float, float]:
+    """The near and the typical distance. Every halving of the first spreads the GNT's samples twice as thinly."""
+    typical = float(matched.median()) if len(matched) else 2 * bounds.distance  # the cameras' from what they aim at
+    if len(matched) < ENOUGH_MATCHES:
+        return typical / 4, typical
+    return max(float(matched.quantile(0.02)) / 2, typical / 8), typical
 
 
 def _cameras_and_matches(dataset: CaptureDataset, survey: Survey) -> tuple[Projection, Matches]:

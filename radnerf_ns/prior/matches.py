@@ -8,6 +8,9 @@ from torch import Tensor
 from radnerf_ns.prior.maps import SURE, DepthPrior
 from radnerf_ns.scene.projection import Projection
 
+ENOUGH_MATCHES = 20
+"""To judge a scale by."""
+
 
 @dataclass(frozen=True)
 class Matches:

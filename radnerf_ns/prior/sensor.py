@@ -12,9 +12,9 @@ from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.common.waiting import counted
 from radnerf_ns.prior.maps import DepthPrior, Lattice
-from radnerf_ns.prior.matches import Matches
+from radnerf_ns.prior.matches import ENOUGH_MATCHES, Matches
 
-_LEAST_MATCHES, _TOLERANCE = 20, 0.15
+_TOLERANCE = 0.15
 _LEAST_COSINE = 0.05
 """A z-depth says little of a ray that runs across the camera's axis."""
 
@@ -44,7 +44,7 @@ def sensor_prior(dataset: CaptureDataset, lattice: Lattice, matches: Matches, ty
         note(f"Training leaves out {len(faults)} of the depth maps. {min(map(str, faults))}")
     prior = DepthPrior(distances, distances.isfinite().float())
     ratios = matches.ratios(prior)
-    if len(ratios) >= _LEAST_MATCHES and ratios.log().abs().median() > _TOLERANCE:
+    if len(ratios) >= ENOUGH_MATCHES and ratios.log().abs().median() > _TOLERANCE:
         note(
             "Training leaves out the depth maps, which disagree with points matched between the photographs: they are "
             f"typically {ratios.median():.2f} times as far. They must hold z-depth in the poses' unit."

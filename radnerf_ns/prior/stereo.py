@@ -4,15 +4,28 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gnt_pretrain_ns.stereo import Stereo
-from radnerf_ns.common.waiting import counted
+from gnt_pretrain_ns.stereo import DepthRange, Stereo
+from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.training.progress import COMPILING
+from radnerf_ns.common.waiting import counted, waiting
 from radnerf_ns.prior.maps import DepthPrior, Lattice
 from radnerf_ns.scene.projection import Projection
 
 _TOLERANCE = 0.03
 """The share by which two views' distances to one surface differ."""
-_UNCONFIRMED = 0.02
-"""The weight of a depth that no other view confirms. It is a guess, but a better one than fog."""
+_UNCONFIRMED = 0.07
+"""Of the mean weight, that of a depth that no other view confirms. Where matching works, its guess beats fog."""
+_PATCH = 5
+_FURTHEST = 40
+"""Times the typical distance. In inverse depth, that is next to infinity."""
+
+
+def ready_stereo(dataset: CaptureDataset, *, near: float, typical: float, pixels: int, device: torch.device) -> Stereo:
+    """With its kernels compiled."""
+    stereo = Stereo(dataset, DepthRange(near, typical, _FURTHEST * typical), pixels, device)
+    with waiting(COMPILING):
+        stereo.warm_up()
+    return stereo
 
 
 def stereo_prior(stereo: Stereo, lattice: Lattice, cameras: Projection) -> DepthPrior:
@@ -23,7 +36,10 @@ def stereo_prior(stereo: Stereo, lattice: Lattice, cameras: Projection) -> Depth
     distances, confidence = torch.stack(list(each)).cpu().unbind(-1)
     points, maps = c2w[:, None, :, 3] + distances[..., None] * directions, distances.reshape(shape)
     agreement = torch.stack([_agreement(own, view, maps, cameras) for view, own in enumerate(points)])
-    return DepthPrior(maps, (confidence * agreement).clamp(min=_UNCONFIRMED).view(shape))
+    weights = (confidence * agreement).view(shape)
+    # Wrong depths agree by chance here and there, and right ones in patches.
+    weights *= (2 * functional.avg_pool2d(weights, _PATCH, 1, _PATCH // 2, count_include_pad=False)).clamp(max=1)
+    return DepthPrior(maps, weights.clamp(min=_UNCONFIRMED * weights.mean()))
 
 
 def _agreement(points: Tensor, view: int, maps: Tensor, cameras: Projection) -> Tensor:

@@ -63,7 +63,7 @@ def test_the_methods_meet_only_in_common_in_the_commands_and_for_stereo(imports)
         if within(module, "gnt_pretrain_ns") and within(other, "radnerf_ns"):
             assert within(other, "radnerf_ns.common"), (module, other)
         if within(module, "radnerf_ns") and within(other, "gnt_pretrain_ns"):
-            is_stereo = within(module, "radnerf_ns.prior") and within(other, "gnt_pretrain_ns.stereo")
+            is_stereo = module == "radnerf_ns.prior.stereo" and within(other, "gnt_pretrain_ns.stereo")
             assert is_stereo or within(module, "radnerf_ns.commands"), (module, other)
 
 
