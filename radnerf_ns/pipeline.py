@@ -80,7 +80,7 @@ class RadNerfPipeline(SteppingPipeline):
             wanted = _wanted_prior(config.model.depth_prior, request)
             rays = planned_rays(budget, len(pixels), sizes.train_num_rays_per_batch, on_gpu=device.type == "cuda")
             guidance = find_guidance(wanted, train, survey, rays=rays, device=device)
-            config = replace(config, model=replace(config.model, depth_prior=guidance.name if guidance else "none"))
+            config = replace(config, model=replace(config.model, depth_prior=guidance.name))
         config = replace(config, datamanager=data.config, model=with_resolved(config.model, sizes))
         c2w = train.cameras.camera_to_worlds
         model = config.model.setup(
@@ -104,7 +104,7 @@ class RadNerfPipeline(SteppingPipeline):
             self.budget = budget
             self._prepare_learner(survey, pixels, guidance, request.seed)
 
-    def _prepare_learner(self, survey: Survey, pixels: PixelPool, guidance: Guidance | None, seed: int) -> None:
+    def _prepare_learner(self, survey: Survey, pixels: PixelPool, guidance: Guidance, seed: int) -> None:
         model, bounds = self.model, survey.bounds
         model.field.fit(
             survey.cameras.c2w[..., 3],
@@ -114,10 +114,11 @@ class RadNerfPipeline(SteppingPipeline):
             background=survey.background_colour,
         )
         self._guidance = guidance
-        if guidance:
+        self.seconds_trained = float(
+            ranks.gathered(torch.tensor([guidance.seconds], device=self.device))[0]
+        )  # one clock
+        if guidance.prior is not None:
             model.field.start_at(guidance.prior.sure_points(survey.cameras).to(self.device))
-            # The first rank's, since they share one clock.
-            self.seconds_trained = float(ranks.gathered(torch.tensor([guidance.seconds], device=self.device))[0])
         pixels.place(self.device, free_bytes(self.device))
         if pixels.stays_on_host:
             CONSOLE.print("The photographs do not fit on the card, so each step draws its pixels from the host.")
@@ -128,7 +129,7 @@ class RadNerfPipeline(SteppingPipeline):
             survey.cameras.to(self.device),
             appearance_embedding=model.appearance_embedding,
             pose_refinement=model.pose_refinement,
-            prior=guidance.prior.to(self.device) if guidance else None,
+            prior=guidance.prior and guidance.prior.to(self.device),
             rays=self.sizes.train_num_rays_per_batch,
             seed=seed,
         )
@@ -143,7 +144,7 @@ class RadNerfPipeline(SteppingPipeline):
             f"  {sizes.train_num_rays_per_batch} rays a step, {sizes.num_samples} samples a ray\n"
             f"  K = {sizes.num_decoders} by {model.routing}, {sizes.form}{own}, 2^{sizes.log2_rows} rows a level, "
             f"resolution {sizes.finest_resolution}\n"
-            f"  Depth prior: {self._guidance or 'none'}"
+            f"  Depth prior: {self._guidance}"
         )
 
     def warm_up(self) -> None:

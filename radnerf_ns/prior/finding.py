@@ -8,9 +8,9 @@ from nerfstudio.cameras.cameras import CameraType
 from torch import Tensor
 
 from radnerf_ns.common.dataset import CaptureDataset
-from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.errors import InputError
 from radnerf_ns.field.config import PriorName
-from radnerf_ns.prior.maps import SURE, DepthPrior, Lattice
+from radnerf_ns.prior.maps import DepthPrior, Lattice
 from radnerf_ns.prior.matches import ENOUGH_MATCHES, Matches
 from radnerf_ns.prior.sensor import sensor_prior
 from radnerf_ns.scene.bounds import Bounds
@@ -25,49 +25,52 @@ _RAYS_FOR_STEREO = 1e5
 _STEREO_PIXELS, _LEAST_PIXELS, _MOST_PIXELS = 600_000, 50_000, 120_000
 """What the photographs are reduced to for matching: all of them together, and each."""
 _PIXELS_PER_CELL = 5
-_LEAST_SURE = 0.03
-"""With less than this share confirmed, the GNT's depth misleads more than it helps."""
 _REMEDY = "Give --pipeline.model.depth-prior none."
 
 
 @dataclass(frozen=True)
 class Guidance:
-    name: PriorName
-    prior: DepthPrior
-    seconds: float
-    """What finding it took, without compiling."""
+    name: PriorName = "none"
+    prior: DepthPrior | None = None
+    seconds: float = 0.0
+    """What the search took, without compiling, also if it came to nothing."""
 
     def __str__(self) -> str:
-        views = int(self.prior.weights.flatten(1).any(1).sum())
+        if self.prior is None:
+            return "none"
         origin = "the depth maps of" if self.name == "sensor" else "the packaged GNT and matched points, in"
-        return f"{origin} {views} views"
+        return f"{origin} {int(self.prior.weights.flatten(1).any(1).sum())} views"
 
 
 def find_guidance(
     wanted: PriorName, dataset: CaptureDataset, survey: Survey, *, rays: float, device: torch.device
-) -> Guidance | None:
+) -> Guidance:
     """For a run that trains on about so many rays."""
-    views, kinds = len(dataset), dataset.cameras.camera_type
-    has_maps = any(map(dataset.depth_map, range(views)))
-    if wanted in ("auto", "sensor") and has_maps and (guidance := _from_sensor(dataset, survey)):
-        return guidance
+    views, kinds, seconds = len(dataset), dataset.cameras.camera_type, 0.0
+    if wanted in ("auto", "sensor") and any(map(dataset.depth_map, range(views))):
+        prior, seconds = _from_sensor(dataset, survey)
+        if prior is not None:
+            return Guidance("sensor", prior, seconds)
     if wanted == "sensor":
         raise InputError(f"The training views have no depth maps to use. {_REMEDY}")
     can_match = views > 1 and bool((kinds == CameraType.PERSPECTIVE.value).all())
     if wanted == "stereo" and not can_match:
         raise InputError(f"The GNT's depth needs two or more training views, all perspective. {_REMEDY}")
     pays = can_match and views <= _MOST_STEREO_VIEWS and views * _RAYS_FOR_STEREO <= rays
-    return _from_stereo(dataset, survey, device) if wanted == "stereo" or (wanted == "auto" and pays) else None
+    if wanted == "stereo" or (wanted == "auto" and pays):
+        prior, more = _from_stereo(dataset, survey, device)
+        return Guidance("none" if prior is None else "stereo", prior, seconds + more)
+    return Guidance(seconds=seconds)
 
 
-def _from_sensor(dataset: CaptureDataset, survey: Survey) -> Guidance | None:
+def _from_sensor(dataset: CaptureDataset, survey: Survey) -> tuple[DepthPrior | None, float]:
     start = perf_counter()
     lattice = Lattice.of(survey.cameras, _sizes(dataset), _SENSOR_CELLS / len(dataset))
     prior = sensor_prior(dataset, lattice, _cameras_and_matches(dataset, survey)[1], survey.bounds.distance)
-    return prior and Guidance("sensor", prior, perf_counter() - start)
+    return prior, perf_counter() - start
 
 
-def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) -> Guidance | None:
+def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) -> tuple[DepthPrior | None, float]:
     from radnerf_ns.prior.stereo import ready_stereo, stereo_prior  # only the runs that use the GNT wait for it
 
     cameras, matches = _cameras_and_matches(dataset, survey)
@@ -76,11 +79,9 @@ def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) 
     stereo = ready_stereo(dataset, near=near, typical=typical, pixels=pixels, device=device)
     start = perf_counter()
     prior = stereo_prior(stereo, Lattice.of(survey.cameras, _sizes(dataset), pixels / _PIXELS_PER_CELL), cameras)
-    if (prior.weights > SURE).float().mean() < _LEAST_SURE:
-        note("Training leaves out the GNT's depth, on which the views hardly agree. They may overlap too little.")
-        return None
-    matches.add_to(prior)
-    return Guidance("stereo", prior, perf_counter() - start)
+    if prior is not None:
+        matches.add_to(prior)
+    return prior, perf_counter() - start
 
 
 def _depth_range(matched: Tensor, bounds: Bounds) -> tuple[float, float]:

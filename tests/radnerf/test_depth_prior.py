@@ -81,13 +81,13 @@ def test_only_training_views_take_part(make_trainer, copy, sensed, matched, kind
 
 def test_views_too_far_apart_to_match_go_without(make_trainer, capture, capsys):
     apart = {"pipeline.datamanager.train_views": ("0002.png", "0009.png", "0017.png"), PRIOR: "stereo"}
-    assert guidance(make_trainer(capture, 1, FEW | apart)) is None and "hardly agree" in capsys.readouterr().out
+    assert guidance(make_trainer(capture, 1, FEW | apart)).name == "none" and "hardly agree" in capsys.readouterr().out
 
 
 def test_depth_maps_in_another_scale_are_left_out(make_trainer, copy, capsys):
     for file in copy.glob("depth/*.png"):
         Image.fromarray(np.asarray(Image.open(file)) // 2).save(file)
-    assert guidance(make_trainer(copy, 1, {PRIOR: "auto"})) is None
+    assert guidance(make_trainer(copy, 1, {PRIOR: "auto"})).name == "none"
     assert "typically 0.50 times as far" in " ".join(capsys.readouterr().out.split())
 
 
@@ -102,6 +102,6 @@ def test_one_bad_depth_map_costs_only_itself(make_trainer, copy, capsys):
 def test_the_gnt_is_asked_only_where_it_pays(make_trainer, copy, monkeypatch, views, steps, is_used):
     shutil.rmtree(copy / "depth")
     calls = []
-    monkeypatch.setattr(finding, "_from_stereo", lambda *arguments: calls.append(1))
+    monkeypatch.setattr(finding, "_from_stereo", lambda *arguments: (calls.append(1), 0.0))
     make_trainer(copy, steps, views | {PRIOR: "auto"})
     assert bool(calls) == is_used
