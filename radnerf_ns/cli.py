@@ -32,6 +32,18 @@ def synth(
     synth(out, scenes, seed=seed, views=views, width=width, height=height, kind=kind)
 
 
+def pose(source: Path, out: Path, /) -> None:
+    """Find the poses of photographs or of a video's frames, and write a capture. ns-train does this by itself.
+
+    Args:
+        source: A folder of photographs, or a video.
+        out: A new folder.
+    """
+    from radnerf_ns.common.posing.capture import pose
+
+    pose(source, out)
+
+
 def inspect(path: Path, /, json: bool = False) -> None:
     """Show what is found in a capture or a folder of captures, what is skipped and why.
 
@@ -44,8 +56,38 @@ def inspect(path: Path, /, json: bool = False) -> None:
     print_report(path, as_json=json)
 
 
+def video(
+    run: Path, out: Path, /, show: str | None = None, seconds: float | None = None, height: int | None = None
+) -> None:
+    """Render a smooth, upright fly-through that stays where the photographs were taken.
+
+    Args:
+        run: The run's folder, or its config.yml.
+        out: A new file, named *.mp4.
+        show: Any of the run's outputs, such as depth or labels. By default sharp, or for a GNT rgb.
+        seconds: By default 6 to 30, by the path's length.
+        height: In pixels. By default the photographs', up to 640x360's pixels on a CPU and 1920x1080's on a GPU.
+    """
+    from radnerf_ns.commands.video import video
+
+    video(run, out, show, seconds, height)
+
+
+def export(run: Path, out: Path, /, faces: int = 300_000) -> None:
+    """Write a run's surfaces, in its capture's frame and units.
+
+    Args:
+        run: The run's folder, or its config.yml.
+        out: A new file: a textured mesh as *.glb or *.obj, coloured points as *.ply, or a page as *.html.
+        faces: About the most that a mesh has.
+    """
+    from radnerf_ns.commands.export import export
+
+    export(run, out, faces)
+
+
 def predict(run: Path, out: Path, /) -> None:
-    """Write a label PNG or a depth file for every photograph of a finetuned run's captures.
+    """Write a label PNG or a depth file for every photograph of a run's captures. rad-nerf gives depth.
 
     Args:
         run: The run's folder, or its config.yml.
@@ -95,5 +137,9 @@ def weights(run: Path, file: Path, /) -> None:
 
 def main() -> None:
     tyro.extras.subcommand_cli_from_dict(
-        {command.__name__: command for command in (synth, inspect, predict, relocate, report, weights)}, prog="radnerf"
+        {
+            command.__name__: command
+            for command in (pose, video, export, synth, inspect, predict, relocate, report, weights)
+        },
+        prog="radnerf",
     )

@@ -23,7 +23,7 @@ from radnerf_ns.field.field import Field
 from radnerf_ns.field.outputs import SHARP, Outputs, Sharpen, render_outputs
 from radnerf_ns.field.poses import PoseRefinement
 from radnerf_ns.field.rays import Rays, axes_of
-from radnerf_ns.kernels import BackendName
+from radnerf_ns.kernels import OPACITY, BackendName
 from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.learner import LearningConfig
 from radnerf_ns.scene.cameras import CameraTable, is_central, pixel_centres
@@ -31,6 +31,7 @@ from radnerf_ns.training.losses import colour_loss
 
 _CHUNK_SAMPLES = {"cpu": 3 * 2**16, "cuda": 2**22}
 """Samples rendered at once. On a CPU their features should stay in the cache."""
+_QUERY_SHARE = 1e-3
 
 
 @dataclass
@@ -169,6 +170,21 @@ class RadNerfModel(Model):
         # The viewer's threads read outputs only after they have let go of the model, and have timed the frame.
         is_main = threading.current_thread() is threading.main_thread()
         return cast(dict[str, Tensor], outputs if is_main else outputs.read_field())
+
+    def query(self, points: Tensor, c2w: Tensor) -> Tensor:
+        """Colour and density [N, 4] at `points` [N, 3], by a short piece of the ray from the nearest of these cameras."""
+        nearest = c2w[torch.cdist(points, c2w[..., 3]).argmin(1)]
+        sights = points - nearest[..., 3]
+        distances = sights.norm(dim=1, keepdim=True)
+        directions = (sights / distances).where(distances > 0, axes_of(nearest))
+        half = _QUERY_SHARE * distances.clamp(min=self.field.near)
+        appearance = self.appearance_embedding and self.appearance_embedding.at(None, None, self.field.near).expand(
+            len(points), -1
+        )
+        crop = torch.cat([distances - half, distances + half], 1)
+        fused = self.field(Rays(nearest[..., 3], directions, axes_of(nearest), appearance, crop), cutoff=0.0).fused
+        opacity = fused[:, OPACITY, None].clamp(0, 1 - 1e-6)
+        return torch.cat([(fused[:, :3] / opacity.clamp(min=1e-20)).clamp(0, 1), -(-opacity).log1p() / (2 * half)], 1)
 
     def get_rgba_image(self, outputs: dict[str, Tensor], output_name: str = "rgb") -> Tensor:
         """The colour with the background taken out again, and the accumulation as alpha."""

@@ -133,7 +133,7 @@ def _entries(root: Path, reading: ReadingOptions) -> list[Entry]:
     if not paths:
         raise InputError(
             f"{root}: found no usable capture in this folder or below it ({len(broken)} were skipped). A capture is a "
-            f"folder of images with poses in one of these layouts: {', '.join(LAYOUTS)}. `ns-process-data` makes one "
+            f"folder of images with poses in one of these layouts: {', '.join(LAYOUTS)}. `radnerf pose` makes one "
             "from photographs or a video, and `radnerf synth` makes procedural ones."
         )
     hashes: dict[Path, float] = {}

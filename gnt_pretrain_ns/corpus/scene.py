@@ -14,7 +14,7 @@ from radnerf_ns.common.captures import View
 from radnerf_ns.common.captures.annotations import Legend, check_depth_unit, read_depth
 from radnerf_ns.common.captures.checking.corrected import CheckedCapture, check_training_views
 from radnerf_ns.common.captures.masking import Masking, Photographs, find_masking
-from radnerf_ns.common.captures.poses import normalise
+from radnerf_ns.common.captures.poses import level_up, normalise
 from radnerf_ns.common.errors import InputError
 
 
@@ -106,7 +106,7 @@ def scene_of(checked: CheckedCapture, *, find_masks: bool) -> Scene:
         train=train,
         test=test,
         depths=find_depth_range(cameras[train], photographs.images),
-        up=_up(cameras),
+        up=level_up(poses),
         capture_transform=Similarity(scale * transform[:, 3], transform[:, :3], scale),
         layout=capture.layout,
         stated_depths=bounds and (scale * bounds[0], scale * bounds[1]),
@@ -124,13 +124,6 @@ def _photographs(cameras: PerspectiveCameras, views: list[View]) -> Photographs:
 
     images, masks = [view.image for view in views], [view.mask for view in views]
     return Photographs(images, masks, cameras.sizes, cameras.positions, cameras.rotations[:, :, 2], directions)
-
-
-def _up(cameras: PerspectiveCameras) -> np.ndarray:
-    """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
-    rights, mean = cameras.rotations[:, :, 0], -cameras.rotations[:, :, 1].mean(0)
-    up = np.linalg.solve(rights.T @ rights / len(cameras) + 0.01 * np.eye(3), mean)
-    return up / max(float(np.linalg.norm(up)), 1e-9)  # the cameras' own can cancel
 
 
 def _texts(paths: Iterable[Path | None]) -> tuple[str | None, ...]:

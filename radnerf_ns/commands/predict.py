@@ -4,8 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 
 from gnt_pretrain_ns.corpus.corpus import Entry
@@ -14,11 +16,14 @@ from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.pipeline import GntPipeline
 from gnt_pretrain_ns.tasks import Semantic
 from radnerf_ns.common.captures.annotations import resize_nearest
+from radnerf_ns.common.captures.images import checked_size
 from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.captures.names import image_names
+from radnerf_ns.common.checkpoints.files import save_array
 from radnerf_ns.common.errors import InputError, check_writable, writing
 from radnerf_ns.common.runs.opening import open_run
 from radnerf_ns.common.waiting import STDERR, counted
+from radnerf_ns.evaluation.depth import z_depth
 
 _OVERLAYS = "overlays"
 
@@ -26,12 +31,36 @@ _OVERLAYS = "overlays"
 def predict(run: Path, out: Path) -> None:
     check_writable(out)
     pipeline = open_run(run)[1]
-    if not isinstance(pipeline, GntPipeline):
-        raise InputError(f"{run} is no run of nerf-finetune. `ns-render dataset` writes any run's pictures.")
-    corpus = pipeline.datamanager.corpus
-    total = sum(len(corpus.scene(entry).images) for entry, _ in _folders(pipeline.datamanager, out))
-    for stem in counted(_write_predictions(pipeline, out), "Predicting", total, console=STDERR):
+    if isinstance(pipeline, GntPipeline):
+        corpus, stems = pipeline.datamanager.corpus, _write_predictions(pipeline, out)
+        total = sum(len(corpus.scene(entry).images) for entry, _ in _folders(pipeline.datamanager, out))
+    else:
+        data, stems = pipeline.datamanager, _write_field_depths(pipeline, out)
+        total = len(data.train_dataset) + len(data.eval_dataset)
+    for stem in counted(stems, "Predicting", total, console=STDERR):
         print(stem, flush=True)
+
+
+def _write_field_depths(pipeline: Any, out: Path) -> Iterator[Path]:
+    """Likewise for rad-nerf. NaN is where a ray meets nothing."""
+    _check_vacant(out)
+    data, model = pipeline.datamanager, pipeline.model
+    views = [(each, view) for each in (data.train_dataset, data.eval_dataset) for view in range(len(each))]
+    files = [dataset.image_filenames[view] for dataset, view in views]
+    for (dataset, view), file, stem in zip(views, files, _stems(tuple(map(str, files))), strict=True):
+        camera = dataset.cameras[view : view + 1]
+        outputs = model.render_camera(camera.to(model.device), fused_only=True)
+        distances = outputs["depth"].where(outputs["accumulation"] > 0.5, torch.nan)
+        depth = z_depth(distances, camera, model.field.backend) / data.train_dataparser_outputs.dataparser_scale
+        with writing(out / stem):
+            (out / stem).parent.mkdir(parents=True, exist_ok=True)
+            save_array(Path(f"{out / stem}.npy"), resize_nearest(depth, checked_size(file, depth.shape[::-1])))
+        yield out / stem
+
+
+def _check_vacant(out: Path) -> None:
+    if out.is_file() or any(out.glob("*")):
+        raise InputError(f"{out} already holds files, which could be overwritten. Choose a new folder.")
 
 
 def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
@@ -39,8 +68,7 @@ def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
     task, data = pipeline.model.task, pipeline.datamanager
     if task is None:
         raise InputError("This run has only learned colour. Train one with nerf-finetune --task semantic or depth.")
-    if out.is_file() or any(out.glob("*")):
-        raise InputError(f"{out} already holds files, which could be overwritten. Choose a new folder.")
+    _check_vacant(out)
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         if isinstance(task, Semantic):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from nerfstudio.cameras.cameras import Cameras
 from torch import Tensor
 
 from radnerf_ns.common.captures.annotations import check_depth_unit, read_depth
@@ -12,16 +13,22 @@ from radnerf_ns.kernels.interface import Backend
 from radnerf_ns.scene.cameras import CameraTable, pixel_centres
 
 
+def z_depth(distances: Tensor, camera: Cameras, backend: Backend) -> np.ndarray:
+    """[H, W], from the distances [H, W, 1] along a camera's rays."""
+    (height, width, _), table = distances.shape, CameraTable(camera).to(distances.device)
+    xy = pixel_centres(width, height, distances.device)
+    cosines = table.cast(backend, xy.new_zeros(len(xy), dtype=torch.long), xy).directions @ table.axes[0]
+    return (distances[..., 0] * cosines.view(height, width)).cpu().numpy()
+
+
 def judge_depth(
     dataset: CaptureDataset, view: int, depth: Tensor, mask: Tensor | None, backend: Backend
 ) -> np.ndarray | None:
     """The tally of distances [H, W, 1] along a view's rays; None if it has no usable depth map."""
     if (path := dataset.depth_map(view)) is None:
         return None
-    (height, width, _), camera = depth.shape, CameraTable(dataset.cameras[view : view + 1]).to(depth.device)
-    xy = pixel_centres(width, height, depth.device)
-    cosines = camera.cast(backend, xy.new_zeros(len(xy), dtype=torch.long), xy).directions @ camera.axes[0]
-    predicted = (depth[..., 0] * cosines.view(height, width)).cpu().numpy() / dataset.metadata["scale"]
+    predicted = z_depth(depth, dataset.cameras[view : view + 1], backend) / dataset.metadata["scale"]
+    height, width = predicted.shape
     try:
         truth = read_depth(path, (width, height), dataset.metadata["legend"])
         check_depth_unit(path, truth, typical=float(np.median(np.abs(predicted))))

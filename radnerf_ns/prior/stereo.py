@@ -1,7 +1,6 @@
 """A prior from the packaged GNT's depth in the training views."""
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from gnt_pretrain_ns.stereo import DepthRange, Stereo
@@ -10,6 +9,7 @@ from radnerf_ns.common.errors import note
 from radnerf_ns.common.training.progress import COMPILING
 from radnerf_ns.common.waiting import counted, waiting
 from radnerf_ns.prior.maps import SURE, DepthPrior, Lattice
+from radnerf_ns.scene.agreement import agreement
 from radnerf_ns.scene.projection import Projection
 
 _TOLERANCE = 0.03
@@ -38,19 +38,12 @@ def stereo_prior(stereo: Stereo, lattice: Lattice, cameras: Projection) -> Depth
     each = counted(map(stereo, c2w, directions), "Finding the depth", len(c2w))
     distances, confidence = torch.stack(list(each)).cpu().unbind(-1)
     points, maps = c2w[:, None, :, 3] + distances[..., None] * directions, distances.reshape(shape)
-    agreement = torch.stack([_agreement(own, view, maps, cameras) for view, own in enumerate(points)])
-    weights = (confidence * agreement).view(shape)
+    others = ~torch.eye(len(c2w), dtype=torch.bool)
+    agreed = [agreement(own, maps[rest], cameras[rest], _TOLERANCE) for own, rest in zip(points, others, strict=True)]
+    weights = (confidence * torch.stack(agreed)).view(shape)
     # Wrong depths agree by chance here and there, and right ones in patches.
     weights *= (2 * functional.avg_pool2d(weights, _PATCH, 1, _PATCH // 2, count_include_pad=False)).clamp(max=1)
     if (weights > SURE).float().mean() < _LEAST_SURE:
         note("Training leaves out the GNT's depth, on which the views hardly agree. They may overlap too little.")
         return None
     return DepthPrior(maps, weights.clamp(min=_UNCONFIRMED * weights.mean()))
-
-
-def _agreement(points: Tensor, view: int, maps: Tensor, cameras: Projection) -> Tensor:
-    """From 0 to 1 [N]: how well a view's `points` [N, 3] lie on the surface in another of the `maps` [V, h, w]."""
-    theirs = functional.grid_sample(maps[:, None], cameras(points.T).mT[:, None], align_corners=False)[:, 0, 0]
-    misses = theirs / torch.cdist(cameras.positions[..., 0], points) - 1
-    misses[view] = 1
-    return (-(misses / _TOLERANCE).square()).exp().amax(0)

@@ -110,7 +110,7 @@ def test_a_folder(tmp_path, inspect):
 
 
 def test_nothing_usable_fails(tmp_path, inspect):
-    with pytest.raises(InputError, match="ns-process-data"):
+    with pytest.raises(InputError, match="radnerf pose"):
         inspect(tmp_path)
     (tmp_path / "scene").mkdir()
     (tmp_path / "scene/transforms.json").write_text("{")

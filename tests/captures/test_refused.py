@@ -42,7 +42,7 @@ def assert_refused(root, pattern):
 def test_no_poses(tmp_path):
     assert_refused(tmp_path / "typo", "typo: no such folder")
     KnownScene().write_images(tmp_path / "images")
-    assert_refused(tmp_path, "no camera poses.*ns-process-data")
+    assert_refused(tmp_path, "no camera poses.*radnerf pose")
 
 
 @pytest.mark.parametrize(

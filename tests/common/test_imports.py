@@ -11,12 +11,12 @@ ROOT = Path(__file__).parents[2]
 # In each, a part may import only the parts before it. A module's part is the longest name that it starts with.
 LAYERS = {
     "radnerf_ns.common": (
-        "errors hub waiting sources ranks devices distortion cpu captures synth metrics viewer checkpoints "
-        "training dataset dataparser datamanager pipeline trainer runs"
+        "errors hub waiting sources ranks devices distortion cpu captures posing synth metrics viewer checkpoints "
+        "dataparser training dataset datamanager pipeline trainer runs"
     ),
     "radnerf_ns": (
         "common field.contraction kernels gate field scene sharp prior training learner model evaluation viewer "
-        "pipeline methods api commands cli"
+        "pipeline methods api export commands cli"
     ),
     "gnt_pretrain_ns": (
         "kernels geometry network corpus backbone tasks weights rendering stereo training learner model datamanager "

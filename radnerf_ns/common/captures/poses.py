@@ -48,6 +48,13 @@ def normalise(c2w: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     return poses, np.column_stack([rotation, -rotation @ centre]), scale
 
 
+def level_up(c2w: np.ndarray) -> np.ndarray:
+    """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
+    rights = c2w[:, :, 0]
+    up = np.linalg.solve(rights.T @ rights / len(c2w) + 0.01 * np.eye(3), _up(c2w))
+    return up / np.linalg.norm(up)
+
+
 def _up(c2w: np.ndarray) -> np.ndarray:
     """The cameras' mean y axis. Where these cancel, as when a drone looks down, their mean z axis."""
     for axis in (1, 2):

@@ -41,7 +41,7 @@ def read_capture(path: Path | str, *, find_masks: bool = True) -> Capture:
         raise InputError(
             f"{listing.source}: too few views: {len(frames)} of {len(listing.frames)} listed can be used, and at least "
             f"{MIN_VIEWS} are needed. Put the images in the capture's folder, or make poses for more photographs with "
-            "`ns-process-data`." + "".join(f"\n{note}" for note in notes)
+            "`radnerf pose`." + "".join(f"\n{note}" for note in notes)
         )
     unmasked = [image for image, frame in frames.items() if not frame.mask and (find_masks or layout == "COLMAP")]
     masks, mask_notes = unlisted_masks(unmasked, capture_folder(path), listing.source)
@@ -96,7 +96,7 @@ def _recognise(path: Path) -> tuple[str, Listing]:
         return without_images[0]
     raise NoCaptureError(
         f"{path}: found no camera poses in any known layout ({', '.join(LAYOUTS)}). Pass the folder that holds both "
-        "poses and images, or make poses with `ns-process-data images` or `ns-process-data video`."
+        "poses and images, or make poses with `radnerf pose PHOTOS OUT`."
     )
 
 
@@ -160,7 +160,7 @@ def check_parallax(views: Sequence[View], source: Path) -> None:
     if np.ptp(positions, axis=0).max() <= 1e-12 * np.abs(positions).max():
         raise InputError(
             f"{source}: all cameras are at one point, so nothing shows depth. "
-            "Move between photographs, and make poses with `ns-process-data`."
+            "Move between photographs, and make poses with `radnerf pose`."
         )
 
 

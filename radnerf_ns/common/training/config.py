@@ -13,7 +13,9 @@ from tyro.conf import Suppress
 
 from radnerf_ns.common.checkpoints.files import checkpoints_in, read_checkpoint, write_whole
 from radnerf_ns.common.checkpoints.migration import migrate_config
+from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.posing.capture import needs_poses, posed_once
 from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.folder import ClaimedFolder
 from radnerf_ns.common.training.request import TrainingRequest
@@ -148,7 +150,18 @@ class RunConfig(TrainerConfig):
         config._is_training = True
         config._is_timestamp_automatic = self._is_timestamp_automatic
         config.set_timestamp()
-        return self._target(config, config.training_request(), **kwargs)
+        request = config.training_request()
+        config._find_missing_poses()
+        return self._target(config, request, **kwargs)
+
+    def _find_missing_poses(self) -> None:
+        """Puts a capture in the place of photographs or a video."""
+        manager = self.pipeline.datamanager
+        source = manager.data and manager.data.expanduser().resolve()
+        if source and isinstance(manager.dataparser, CaptureParserConfig) and needs_poses(source):
+            self.experiment_name = self.experiment_name or source.stem
+            self.data = posed_once(source, self.output_dir / "posed")
+            self.pipeline = replace(self.pipeline, datamanager=replace(manager, data=self.data))
 
     def claim_folder(self, resumed: Resumed | None) -> ClaimedFolder:
         """For this process to train into. An automatic timestamp that another run has taken gets a suffix."""

@@ -141,7 +141,7 @@ class _Trial:
         elif error > _CONTRADICTS:
             remedy = (
                 "No other convention of axes and no other focal length fits. Check that each pose belongs to its "
-                "image, or make the poses again with `ns-process-data`."
+                "image, or make the poses again with `radnerf pose`."
             )
         else:
             if is_focal_wrong:

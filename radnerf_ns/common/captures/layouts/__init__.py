@@ -30,7 +30,7 @@ def capture_folder(path: Path) -> Path:
     return realestate.frames_folder(path) or capture_around(path if path.is_dir() else path.parent)
 
 
-def _is_capture(path: Path) -> bool:
+def is_capture(path: Path) -> bool:
     """Whether a layout's files are there with their images, or are there but damaged."""
     try:
         listings = filter(None, (read(path) for read in LAYOUTS.values()))
@@ -46,7 +46,7 @@ LAYOUTS: dict[str, Callable[[Path], Listing | None]] = {
     "COLMAP": colmap.read,
     "LLFF": llff.read,
     "NSVF": nsvf.read,
-    "NeRF++": partial(nerfpp.read, is_capture=_is_capture),
+    "NeRF++": partial(nerfpp.read, is_capture=is_capture),
     "ScanNet": scannet.read,
     "7-Scenes": seven_scenes.read,
     "Spaces": spaces.read,

@@ -1,0 +1,67 @@
+"""`radnerf export`: a run's surfaces as a mesh, as points or as a page."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from radnerf_ns.api import Run
+from radnerf_ns.commands.outputs import check_new_file, opened_run
+from radnerf_ns.common.captures.labels.class_lists import palette
+from radnerf_ns.common.captures.poses import level_up
+from radnerf_ns.common.checkpoints.files import write_whole
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.export import files
+from radnerf_ns.export.depth_maps import DepthMaps, render_depth_maps
+from radnerf_ns.export.fusion import cells_of, fused_mesh
+from radnerf_ns.export.texture import textured
+
+_LEAST_FACES, _MOST_FACES = 1000, 2_000_000
+_POINTS_A_SIDE = 1000
+
+
+def export(run: Path, out: Path, faces: int) -> None:
+    if not _LEAST_FACES <= faces <= _MOST_FACES:
+        raise InputError(f"--faces is {faces}. Give from {_LEAST_FACES} to {_MOST_FACES}.")
+    check_new_file(out, (".glb", ".obj", ".ply", ".html"))
+    for companion in files.obj_companions(out) if out.suffix.lower() == ".obj" else ():
+        check_new_file(companion, (companion.suffix,))
+    opened = opened_run(run)
+    maps = render_depth_maps(opened.pipeline.model, opened.pipeline.datamanager.train_dataset)
+    contents, summary = _points(opened, maps, out) if out.suffix.lower() == ".ply" else _mesh(opened, maps, out, faces)
+    for file, data in contents.items():
+        write_whole(file.resolve(), partial(Path.write_bytes, data=data))
+    print(f"Wrote {out}: {summary}, {sum(map(len, contents.values())) / 1e6:.1f} MB")
+
+
+def _points(run: Run, maps: DepthMaps, out: Path) -> tuple[dict[Path, bytes], str]:
+    """One for each small cube, since many views see the same surface."""
+    is_known = maps.distances.isfinite()
+    points = maps.points[is_known]
+    cells = cells_of(points, float((points.amax(0) - points.amin(0)).max()) / _POINTS_A_SIDE)
+    kept = torch.from_numpy(np.unique(cells, return_index=True)[1])
+    colours, labels, classes = (255 * maps.colours[is_known][kept]).round().numpy(), None, ()
+    if maps.labels is not None:
+        classes = run.pipeline.model.task.classes
+        shown, numbers = (255 * maps.labels[is_known][kept]).round().unique(dim=0, return_inverse=True)
+        labels = torch.cdist(shown, torch.from_numpy(palette(len(classes))).float()).argmin(1)[numbers].numpy()
+    data = files.ply(run.to_capture(points[kept]).numpy(), colours, labels, classes)
+    return {out: data}, f"{len(kept):,} points"
+
+
+def _mesh(run: Run, maps: DepthMaps, out: Path, faces: int) -> tuple[dict[Path, bytes], str]:
+    mesh = textured(fused_mesh(maps, faces), maps, run.pipeline.datamanager.train_dataset)
+    mesh.vertices = run.to_capture(torch.from_numpy(np.array(mesh.vertices))).numpy()
+    c2w = run.train_cameras.camera_to_worlds.double()
+    foot, head = run.to_capture(torch.from_numpy(np.outer([0, 1], level_up(c2w.numpy())))).numpy()
+    up, summary = (head - foot) / np.linalg.norm(head - foot), f"{len(mesh.faces):,} faces"
+    match out.suffix.lower():
+        case ".glb":
+            return {out: files.glb(mesh, up)}, summary
+        case ".obj":
+            return files.obj(mesh, out), summary
+    view = int(maps.distances.isfinite().sum((1, 2)).argmax())
+    pose, distances = c2w[maps.views[view]], maps.distances[view]
+    sight = torch.stack([pose[:, 3], pose[:, 3] - distances[distances.isfinite()].median() * pose[:, 2]])
+    return {out: files.page(mesh, up, *run.to_capture(sight).numpy())}, summary
