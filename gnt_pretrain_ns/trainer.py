@@ -14,8 +14,10 @@ from gnt_pretrain_ns.weights.pretrained import PACKAGED, Pretrained, load_pretra
 from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.common.hub import UnavailableError
 from radnerf_ns.common.trainer import BudgetTrainer, BudgetTrainerConfig
+from radnerf_ns.common.training.config import everyday_first
 
 
+@everyday_first
 @dataclass
 class PretrainTrainerConfig(BudgetTrainerConfig):
     """A run over a folder of captures."""
@@ -68,6 +70,7 @@ class PretrainTrainerConfig(BudgetTrainerConfig):
             )
 
 
+@everyday_first
 @dataclass
 class FinetuneTrainerConfig(PretrainTrainerConfig):
     """A run that adapts a pretrained model to a capture or a few."""

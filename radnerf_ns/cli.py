@@ -118,7 +118,7 @@ def report(runs: list[Path], /, output: Path = Path("report.html")) -> None:
         runs: Each run's folder, or its config.yml.
         output: The page.
     """
-    from radnerf_ns.commands.report import report
+    from radnerf_ns.commands.report.command import report
 
     report(runs, output)
 

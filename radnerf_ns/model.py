@@ -172,7 +172,7 @@ class RadNerfModel(Model):
         return cast(dict[str, Tensor], outputs if is_main else outputs.read_field())
 
     def query(self, points: Tensor, c2w: Tensor) -> Tensor:
-        """Colour and density [N, 4] at `points` [N, 3], by a short piece of the ray from the nearest of these cameras."""
+        """Colour and density [N, 4] at `points` [N, 3], on short pieces of rays from the nearest of these cameras."""
         nearest = c2w[torch.cdist(points, c2w[..., 3]).argmin(1)]
         sights = points - nearest[..., 3]
         distances = sights.norm(dim=1, keepdim=True)

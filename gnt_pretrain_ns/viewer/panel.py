@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
+
+import numpy as np
 
 from gnt_pretrain_ns.corpus.corpus import Corpus, Entry
 from gnt_pretrain_ns.corpus.curriculum import Stage
@@ -9,7 +12,8 @@ from gnt_pretrain_ns.datamanager import CorpusDataManager
 from gnt_pretrain_ns.model import GntModel, Viewing
 from gnt_pretrain_ns.tasks.semantic import Semantic, palette
 from radnerf_ns.common.errors import InputError, note_once
-from radnerf_ns.common.viewer.panel import Panel
+from radnerf_ns.common.viewer.panel import Outlook, Panel
+from radnerf_ns.common.viewer.paths import PathNamer
 
 _MAX_SCENES = 500
 _SOURCE_COLOUR = (255, 140, 0)
@@ -31,15 +35,22 @@ class SourcePanel(Panel):
             self._scene = gui.add_dropdown("Scene", list(self._entries), disabled=True)
             self._count = gui.add_slider("Count", 1, max(16, count), 1, count)
             self._excluded = gui.add_slider("Excluded", 0, 16, 1, 0, hint="The nearest views that are left out")
-            self._in_use = gui.add_text("In use", "", disabled=True, hint="The source views, by number")
+            self._in_use = gui.add_text("In use", "", hint="The sources' photographs, as their cameras are labelled")
+            self._shortfall = gui.add_markdown("")
             self._curriculum = gui.add_text("Training", "not training", disabled=True, hint="The curriculum's stage")
         if isinstance(model.task, Semantic):
             with gui.add_folder("Labels"):
                 self.add_legend(model.task.classes, palette(model.task.channels))
         model.viewing = Viewing(model.scene, Stage(count))
+        self._entry, self._namer = self._data.active, PathNamer(self.viewer.datapath)
         self._scene.on_update(lambda _: self._change_scene())
         for slider in (self._count, self._excluded):
             slider.on_update(lambda _: self._change_sources())
+
+    def outlook(self) -> Outlook:
+        scene = self._model.viewing.scene if self._model.viewing else self._model.scene
+        cameras = scene.cameras[scene.train]
+        return Outlook(np.dstack([cameras.rotations * [1, -1, -1], cameras.positions]), scene.depths.typical)
 
     def _change_sources(self) -> None:
         with self.changing():
@@ -58,6 +69,9 @@ class SourcePanel(Panel):
             viewer.set_camera_visibility(viewer.hide_images.visible)
             with self.changing():
                 self._model.viewing = Viewing(scene, Stage(self._count.value, self._excluded.value))
+            self._entry = entry
+            for client in self.viser_server.get_clients().values():
+                self.look_at_subject(client)
         except InputError as error:
             note_once(f"The viewer cannot show {entry.name}. {error}")
         finally:
@@ -72,10 +86,13 @@ class SourcePanel(Panel):
         if viewing.scene is not self._shown:
             self.mark_cameras({}, viewing.scene.cameras.rotations, viewing.scene.cameras.positions)
         self._shown, views = viewing.scene, viewing.sources
-        self.mark_cameras(
-            dict.fromkeys(views, _SOURCE_COLOUR), self._shown.cameras.rotations, self._shown.cameras.positions
-        )
-        texts = [(self._in_use, " ".join(map(str, views)))]
+        cameras, names = self._shown.cameras, [Path(image).stem for image in self._shown.images]
+        self.mark_cameras(dict.fromkeys(views, _SOURCE_COLOUR), cameras.rotations, cameras.positions, names)
+        self._namer.name_new_paths(self._entry.name)
+        shortfall = f"Only {len(views)}: the other views are excluded, or see too little of what this camera sees."
+        if self._shortfall.content != (shortfall := shortfall * (0 < len(views) < viewing.stage.sources)):
+            self._shortfall.content = shortfall
+        texts = [(self._in_use, " ".join(names[view] for view in views))]
         if stage := self.stage:
             irregular = ", irregular" * (stage.irregular_share > 0)
             texts.append((self._curriculum, f"{stage.sources} sources, k = {stage.excluded}{irregular}"))

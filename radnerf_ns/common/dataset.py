@@ -1,7 +1,6 @@
 """The images of one split, read on demand at their cameras' size."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
@@ -18,9 +17,6 @@ from radnerf_ns.common.captures import images
 from radnerf_ns.common.captures.lens import Size, reduced_sides, resized_intrinsics
 from radnerf_ns.common.captures.masking import Masking, Photographs
 from radnerf_ns.common.errors import InputError
-
-# torch tells nerfstudio's cameras this, at a page's length, and users can do nothing about it.
-warnings.filterwarnings("ignore", "Using a non-tuple sequence", module=r"nerfstudio\.")
 
 MAX_PIXELS = 2_500_000
 """Larger images are reduced unless the user says otherwise. Full HD has 2.07 million."""

@@ -15,11 +15,17 @@ from radnerf_ns.common import ranks
 from radnerf_ns.common.checkpoints.migration import FORMAT_VERSION, migrate
 from radnerf_ns.common.datamanager import CaptureDataManager
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
 from radnerf_ns.common.metrics.evaluation import Evaluator, Glance, Pictures, Scores
 from radnerf_ns.common.training.budget import Budget
+from radnerf_ns.common.training.progress import print_plainly
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.resuming import Stateful
+from radnerf_ns.common.training.stock_commands import is_running
+from radnerf_ns.common.viewer.panel import Panel
 from radnerf_ns.common.waiting import waiting
+
+_PRINTED = "miou", "total_acc", "abs_rel", "rmse", "psnr", "ssim", "lpips", "sharp/psnr", "sharp/ssim", "sharp/lpips"
 
 
 @dataclass
@@ -46,6 +52,7 @@ class SteppingPipeline(VanillaPipeline):
 
     datamanager: CaptureDataManager
     evaluator: Evaluator
+    panel: Panel
     budget: Budget
     optimizers: Mapping[str, Stateful]
     """With whatever else only training needs again. These two only with a request."""
@@ -91,13 +98,21 @@ class SteppingPipeline(VanillaPipeline):
         self, step: int | None = None, output_path: Path | None = None, get_std: bool = False
     ) -> Scores:
         """The trainer gives a step, and gets the validation. `ns-eval` gives none."""
-        return self.evaluator.score_all(output_path) if step is None else self.evaluator.validate()
+        if step is not None:
+            return self.evaluator.validate()
+        scores = self.evaluator.score_all(output_path)
+        if is_running("ns-eval"):  # which only names the file that they are in
+            print_plainly(
+                ", ".join(f"{name} {scores[name]:.3f}" for name in _PRINTED if name in scores)
+                + f", {TRAINED_ON_DEPTH}" * (TRAINED_ON_DEPTH in scores)
+            )
+        return scores
 
-    def glance(self) -> Glance | None:
+    def glance(self, most_rays: int | None = None) -> Glance | None:
         """A quick score of a few test views, in the mode that `ns-eval` renders in."""
         self.eval()
         try:
-            return self.evaluator.glance()
+            return self.evaluator.glance(most_rays)
         finally:
             self.train()
 

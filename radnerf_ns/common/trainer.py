@@ -23,7 +23,8 @@ from radnerf_ns.common.checkpoints.files import save_checkpoint, write_whole
 from radnerf_ns.common.errors import InputError, note, writing
 from radnerf_ns.common.pipeline import SteppingPipeline
 from radnerf_ns.common.training import progress
-from radnerf_ns.common.training.config import RunConfig
+from radnerf_ns.common.training.config import RunConfig, everyday_first
+from radnerf_ns.common.training.curve import HeldOutCurve
 from radnerf_ns.common.training.loop import Loop, Stretch
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.signals import deferred_signals
@@ -42,6 +43,7 @@ class AutoMachineConfig(MachineConfig):
     """auto is cuda where there is a card, else cpu."""
 
 
+@everyday_first
 @dataclass
 class BudgetTrainerConfig(RunConfig):
     """A training run."""
@@ -110,6 +112,7 @@ class BudgetTrainer(Trainer):
             load_step=None,  # or ns-eval would look in this run for the step that it resumed from
         )
         self.loop = Loop(self.pipeline, steps_per_log=self.config.logging.steps_per_log)
+        self.curve = HeldOutCurve(self.pipeline)
         progress.print_plainly(self.pipeline.describe_training())
         optimizers = Optimizers({}, {})
         optimizers.optimizers = dict(self.pipeline.optimizers)
@@ -122,6 +125,7 @@ class BudgetTrainer(Trainer):
             resumed.restore(self.pipeline.optimizers)
             self.step = self._start_step = self.loop.step = checkpoint["step"] + 1
             self.loop.history += checkpoint["history"]
+            self.curve.points += checkpoint.get("test_history", [])
             progress.print_plainly(f"Resuming from {resumed.path}")
 
     @_as_plain_exit()
@@ -163,6 +167,9 @@ class BudgetTrainer(Trainer):
                 show(stretch)
                 if ranks.rank() == 0:
                     self._do_what_is_due(stretch)
+            if self.curve.points and not self.loop.is_stopping:
+                with self.train_lock:
+                    self.curve.extend()
             self.save_checkpoint(self.step - 1)
 
     def _run_stretch(self, wants_stop: Callable[[], bool]) -> Stretch:
@@ -192,12 +199,22 @@ class BudgetTrainer(Trainer):
         elif self._is_time_to_save():
             self.save_checkpoint(self.step - 1, is_interim=True)
         progress.log(stretch)
-        self._update_viewer_state(self.step)
+        if self.config.is_viewer_enabled():
+            self._wait_for_viewer()
+            self.pipeline.panel.follower.follow(self.step)
+        if self.curve.is_due():
+            with self.train_lock:
+                self.curve.extend()
         for count in stretch.counts if self.pipeline.datamanager.eval_dataset else ():
             with self.train_lock:
                 self.eval_iteration(count)
         with writing(self.base_dir, "Make room, and go on with --load-dir."):
             writer.write_out_storage()
+
+    def _wait_for_viewer(self) -> None:
+        """A camera that moves gets all the cores."""
+        while time() - self.viewer_state.last_move_time < 0.1:
+            sleep(0.05)
 
     def save_checkpoint(self, step: int, *, is_interim: bool = False) -> None:
         """Writes the state after `step`, which is -1 before the first. An interim one lasts only until the next."""
@@ -211,6 +228,7 @@ class BudgetTrainer(Trainer):
             "optimizers": {name: optimizer.state_dict() for name, optimizer in self.pipeline.optimizers.items()},
             "budget": asdict(self.pipeline.budget),
             "history": self.loop.history,
+            "test_history": self.curve.points,
         }
         path = save_checkpoint(state, self.checkpoint_dir, only_latest=self.config.save_only_latest_checkpoint)
         if self._interim and self._interim != path:

@@ -50,6 +50,14 @@ def decoder_colours(count: int) -> Tensor:
     return torch.tensor([colorsys.hsv_to_rgb((0.08 + k / count) % 1, 0.8, 0.95) for k in range(count)])
 
 
+def gate_legend(count: int) -> tuple[list[str], Tensor]:
+    """Names, and their colours [n, 3]."""
+    names, colours = [f"decoder {k}" for k in range(count)], decoder_colours(count)
+    if count == 1:
+        return names, colours
+    return [*names, "greyish: a mix of decoders"], torch.cat([colours, colours.mean(0, keepdim=True)])
+
+
 @dataclass(frozen=True)
 class _Rendered:
     """R rays, rendered. Its methods give outputs [R, C], of decoder k or else of the fused rendering."""

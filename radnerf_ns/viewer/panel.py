@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from nerfstudio.cameras.cameras import Cameras
 
-from radnerf_ns.common.viewer.panel import Panel
-from radnerf_ns.field.outputs import decoder_colours
+from radnerf_ns.common.viewer.panel import Outlook, Panel
+from radnerf_ns.field.outputs import gate_legend
 from radnerf_ns.field.rays import Rays, axes_of
 from radnerf_ns.model import RadNerfModel
 
@@ -17,13 +17,22 @@ class GatePanel(Panel):
         self._model, self._c2w = model, cameras.camera_to_worlds[:: len(cameras) // _MAX_CAMERAS + 1]
 
     def install(self) -> None:
-        self._colours = (255 * decoder_colours(self._model.field.decoder_count)).byte().numpy()
+        names, colours = gate_legend(self._model.field.decoder_count)
+        self._colours = (255 * colours).byte().numpy()
+        self._legend = self.add_legend(names, self._colours, on_top=True)
+        self._legend.visible = False
         with self.viser_server.gui.add_folder("Gate"):
-            self.add_legend([f"decoder {k}" for k in range(len(self._colours))], self._colours)
-            self._is_tinting = self.viser_server.gui.add_checkbox("Tint cameras", True)
+            self._is_tinting = self.viser_server.gui.add_checkbox("Tint cameras", True, hint="By the gate's choice")
+
+    def outlook(self) -> Outlook:
+        field, c2w = self._model.field, self._c2w.cpu()
+        ahead = ((field.centre.cpu() - c2w[..., 3]) * axes_of(c2w)).sum(1)
+        return Outlook(c2w.double().numpy(), max(float(ahead.median()), 3 * float(field.near)))
 
     @torch.no_grad()
     def refresh(self) -> None:
+        if self._legend.visible != (shows_gate := self.viewer.control_panel.output_render == "gate"):
+            self._legend.visible = shows_gate
         c2w = self._c2w.to(self._model.device)
         central_rays = Rays(c2w[..., 3], axes_of(c2w), axes_of(c2w))
         favoured = self._model.field.routing.scores(central_rays).argmax(0).tolist() if self._is_tinting.value else []

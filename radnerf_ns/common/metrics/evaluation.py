@@ -134,14 +134,14 @@ class Evaluator(ABC):
                 note_once(f"Validation skips a view. {error}")
         return self._overall(results) if results else {}
 
-    def glance(self) -> Glance | None:
+    def glance(self, most_rays: int | None = None) -> Glance | None:
         """None if there are no test views. It takes a few seconds, whatever their size, and downloads nothing."""
         (views, rays), start = self.glance_views(), perf_counter()
         results, seen, is_sampled = [], [], False
         for view in views:
             photograph = view.photograph()
             image = photograph["image"]
-            lattice = _lattice(image.shape[0], image.shape[1], rays)
+            lattice = _lattice(image.shape[0], image.shape[1], min(rays, most_rays or rays))
             mask = photograph.get("mask", torch.ones_like(image[..., :1], dtype=torch.bool))[lattice][..., 0]
             if mask.any():
                 rgb, tally = view.sample(lattice, mask)

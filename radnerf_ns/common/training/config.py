@@ -20,7 +20,16 @@ from radnerf_ns.common.training.budget import Budget
 from radnerf_ns.common.training.folder import ClaimedFolder
 from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.resuming import Resumed, find_checkpoint
-from radnerf_ns.common.training.stock_commands import LOOPBACK, check_outputs, given_folder, private_unless_asked
+from radnerf_ns.common.training.stock_commands import (
+    LOOPBACK,
+    check_export,
+    check_outputs,
+    given_folder,
+    path_scene,
+    private_unless_asked,
+)
+
+_EVERYDAY = "data", "task", "pretrained", "max_seconds", "max_num_iterations", "output_dir", "load_dir", "vis"
 
 
 def quiet_defaults() -> dict[str, Any]:
@@ -30,6 +39,13 @@ def quiet_defaults() -> dict[str, Any]:
         "viewer": ViewerConfig(websocket_host=LOOPBACK),
         "vis": "viewer",
     }
+
+
+def everyday_first[Config: type](config: Config) -> Config:
+    """`--help` lists a config's fields in their order, in which nerfstudio's come first. They are set only by name."""
+    known = config.__dataclass_fields__  # type: ignore[attr-defined]
+    config.__dataclass_fields__ = {name: known[name] for name in _EVERYDAY if name in known} | known  # type: ignore[attr-defined]
+    return config
 
 
 class _LoadStep:
@@ -51,6 +67,8 @@ class _LoadStep:
 
 @dataclass
 class RunConfig(TrainerConfig):
+    data: Path | None = None
+    """A capture with poses, a folder of photographs, or a video. For a GNT also a folder of captures."""
     max_num_iterations: int | None = None  # type: ignore[assignment]
     """Stop after this many steps. With neither limit, the count follows the capture and the device."""
     max_seconds: float | None = None
@@ -98,6 +116,9 @@ class RunConfig(TrainerConfig):
             self.check_paths()
             self.read_latest_checkpoint()
             check_outputs()
+            check_export(self.get_base_dir())
+            if (scene := path_scene()) and hasattr(self.pipeline.datamanager, "scene"):
+                self.pipeline.datamanager.scene = scene
             self._is_opened = True
         return self._checkpoint_dir()
 

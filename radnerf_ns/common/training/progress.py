@@ -60,6 +60,8 @@ def print_ending(loop: Loop, seconds: float, result: str | None, run: Path) -> N
         f"Trained {loop.step:,} steps in {seconds:.1f} s{f', to {result}' if result else ''}. Next:",
         f"  ns-eval --load-config {config}",
         f"  ns-viewer --load-config {config}",
+        f"  radnerf video {folder} video.mp4",
+        f"  radnerf export {folder} scene.html",
     ]
     if loop.progress < 1:
         lines.append(f"To go on, repeat the training command with --load-dir {folder}")

@@ -1,13 +1,16 @@
 """What was typed to a stock command that opens a run. nerfstudio does not tell the config, so this reads `sys.argv`."""
 
+import shlex
 import sys
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import torch
 from nerfstudio.configs.base_config import ViewerConfig
 
-from radnerf_ns.common.errors import check_writable
+from radnerf_ns.common.errors import InputError, check_writable, note
+from radnerf_ns.common.viewer.paths import scene_of_path
 
 LOOPBACK = "127.0.0.1"
 _OUTPUTS: dict[tuple[str, str], dict[str, str | None]] = {
@@ -27,7 +30,7 @@ def private_unless_asked(viewer: ViewerConfig) -> ViewerConfig:
 
 def given_folder() -> Path | None:
     """That of the config which a stock command was given. The run may have been copied or moved there."""
-    is_stock = any(Path(sys.argv[0]).match(name) for names in _OUTPUTS for name in names)
+    is_stock = any(is_running(name) for name, _ in _OUTPUTS)
     config = _typed("--load-config") if is_stock else None
     return Path(config).resolve().parent if config else None
 
@@ -35,9 +38,29 @@ def given_folder() -> Path | None:
 def check_outputs() -> None:
     """Stock commands find out only after their work, and by a traceback."""
     for names, options in _OUTPUTS.items():
-        for option, default in options.items() if any(map(Path(sys.argv[0]).match, names)) else ():
+        for option, default in options.items() if is_running(names[0]) else ():
             if path := _typed(option) or default:
                 check_writable(Path(path), f"Choose another {option}.")
+
+
+def check_export(run: Path) -> None:
+    """Says at once what to run in place of an `ns-export` that cannot serve, or would take an hour."""
+    kind, ours = sys.argv[1] if is_running("ns-export") else "", f"radnerf export {shlex.quote(str(run))}"
+    if kind in ("gaussian-splat", "marching-cubes"):
+        raise InputError(f"ns-export {kind} is for other methods. For a mesh: {ours} mesh.glb. For points: points.ply")
+    is_unwrapped = kind in ("tsdf", "poisson") and _typed("--texture-method") in (None, "nerf")
+    if is_unwrapped and _typed("--unwrap-method") != "custom" and not torch.cuda.is_available():
+        note(f"On a CPU this takes about an hour. A cleaner mesh takes a minute or two: {ours} mesh.glb")
+
+
+def path_scene() -> str | None:
+    """The scene that the camera path given to `ns-render` was drawn in, if it says."""
+    file = _typed("--camera-path-filename") if is_running("ns-render") else None
+    return scene_of_path(Path(file)) if file else None
+
+
+def is_running(command: str) -> bool:
+    return any(Path(sys.argv[0]).match(name) for names in _OUTPUTS if command in names for name in names)
 
 
 def _typed(option: str) -> str | None:

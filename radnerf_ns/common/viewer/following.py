@@ -1,0 +1,47 @@
+"""Pictures of training for a camera that stands still.
+
+nerfstudio draws those at full size, and so on a CPU minutes apart. These are smaller, and come every few seconds.
+"""
+
+from contextlib import suppress
+from time import monotonic
+
+from nerfstudio.viewer.render_state_machine import RenderStateMachine
+from nerfstudio.viewer.utils import CameraState
+from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO, Viewer
+from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
+
+_INTERVAL = 3.0
+_SHARE = 0.07
+"""Of the time, at most."""
+
+
+class Follower:
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer, self._due = viewer, 0.0
+        self._seconds = _SHARE * _INTERVAL
+        """What to ask of nerfstudio for a frame, so that it takes its share. It reckons by rays alone."""
+
+    def follow(self, step: int) -> None:
+        """Between two training steps, in their thread."""
+        viewer, start = self._viewer, monotonic()
+        if start < self._due or not (machines := list(viewer.render_statemachines.values())):
+            return
+        viewer.update_step(step)
+        still = [machine for machine in machines if machine.state == "high"]
+        for machine in still:
+            self._draw(machine, viewer.get_camera_state(machine.client))
+        spent = monotonic() - start
+        if still:
+            self._seconds *= min(max(_SHARE * _INTERVAL / spent, 0.5), 2)
+            self._seconds = min(max(self._seconds, 0.01), _INTERVAL)
+        self._due = start + max(_INTERVAL, spent / _SHARE)
+
+    def _draw(self, own: RenderStateMachine, camera: CameraState) -> None:
+        """Through a second state machine, which is never started, so the page's own stays at rest."""
+        painter = RenderStateMachine(self._viewer, VISER_NERFSTUDIO_SCALE_RATIO, own.client)
+        painter.target_fps, painter.output_keys = 1 / self._seconds, own.output_keys  # type: ignore[assignment]
+        with suppress(IOChangeException):
+            outputs = painter._render_img(camera)
+            if own.state == "high":
+                painter._send_output_to_viewer(outputs)
