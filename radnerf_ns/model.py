@@ -23,8 +23,8 @@ from radnerf_ns.field.field import Field
 from radnerf_ns.field.outputs import SHARP, Outputs, Sharpen, render_outputs
 from radnerf_ns.field.poses import PoseRefinement
 from radnerf_ns.field.rays import Rays, axes_of
-from radnerf_ns.kernels import OPACITY, BackendName
-from radnerf_ns.kernels.interface import Backend
+from radnerf_ns.kernels import BackendName
+from radnerf_ns.kernels.interface import OPACITY, Backend
 from radnerf_ns.learner import LearningConfig
 from radnerf_ns.scene.cameras import CameraTable, is_central, pixel_centres
 from radnerf_ns.training.losses import colour_loss

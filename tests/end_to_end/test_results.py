@@ -16,7 +16,10 @@ from scipy.spatial import KDTree
 from gnt_pretrain_ns.methods import nerf_finetune
 from radnerf_ns import cli
 from radnerf_ns.api import Run
+from radnerf_ns.commands.report.summary import Summary, score_rows
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.training import curve
+from tests.support.surfaces import all_true_points, true_points
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_lpips")]
 
@@ -28,22 +31,10 @@ def runs(trained, make_gnt, capture):
     return {"rad-nerf": trained.base_dir, "gnt": zero_shot.base_dir}
 
 
-def true_points(capture, view):
-    """[H, W, 3] in the capture's frame, and NaN for the sky."""
-    top = json.loads((capture / "transforms.json").read_text())
-    frame = top["frames"][view]
-    depth = np.asarray(Image.open(capture / frame["depth_file_path"]), float) / 1000
-    y, x = np.mgrid[: top["h"], : top["w"]] + 0.5
-    rays = np.stack([(x - top["cx"]) / top["fl_x"], (top["cy"] - y) / top["fl_y"], -np.ones_like(x)], -1)
-    c2w = np.array(frame["transform_matrix"])
-    return (np.where(depth > 0, depth, np.nan)[..., None] * rays) @ c2w[:3, :3].T + c2w[:3, 3]
-
-
 def median_distance_from_the_surfaces(points, capture):
     """In metres. The cameras are 3 m from the middle, where a pixel spans 4 cm."""
-    truth = np.concatenate([true_points(capture, view).reshape(-1, 3) for view in range(32)])
     assert len(points) > 300
-    return np.median(KDTree(truth[np.isfinite(truth[:, 0])]).query(points)[0])
+    return np.median(KDTree(all_true_points(capture)).query(points)[0])
 
 
 def in_the_captures_frame(points, run):
@@ -146,9 +137,31 @@ def test_the_report_stands_alone_and_keeps_names_as_text(runs, make_gnt, corpus,
     parser.handle_starttag, parser.handle_data = lambda tag, keys: tags.append((tag, dict(keys))), texts.append
     parser.feed((tmp_path / "report.html").read_text())
     images = [keys for tag, keys in tags if tag == "img"]
-    assert {"gate", "labels", "depth", "rendering's crop", "PSNR against time"} <= {keys["alt"] for keys in images}
+    assert {"gate", "labels", "depth", "error", "rendering's crop"} <= {keys["alt"] for keys in images}
     assert all(keys["src"].startswith("data:") for keys in images) and not {"b", "script"} & {tag for tag, _ in tags}
     assert "<script>" in texts and any(text.startswith(name) for text in texts) and "[red]" in capsys.readouterr().out
-    assert f"{Run(runs['rad-nerf']).pipeline.get_average_eval_image_metrics()['psnr']:.2f}" in texts
+    scores = Run(runs["rad-nerf"]).pipeline.get_average_eval_image_metrics()
+    worst = min(value for name, value in scores.items() if name.endswith(".png/psnr"))
+    assert f"{scores['psnr']:.2f}" in texts and any(text.endswith(f"at {worst:.2f} dB") for text in texts)
+    assert str(labelled) in texts and "max-num-iterations" in texts
     with pytest.raises(InputError, match="earlier report"):
         cli.report([runs["gnt"]], labelled / "transforms.json")
+
+
+def test_the_best_score_is_marked_among_the_runs_on_one_capture():
+    def summary(capture, psnr, lpips):
+        scores, facts = {"psnr": psnr, "lpips": lpips}, {"capture": capture}
+        return Summary(name="", facts=facts, settings={}, scores=scores, curve=None, worst="", figures=[])
+
+    _, psnr, lpips = score_rows([summary("a", 20, 0.3), summary("a", 21, 0.4), summary("b", 30, 0.1)])
+    assert (psnr.heading, psnr.best, lpips.heading, lpips.best) == ("psnr ↑", (1,), "lpips (VGG) ↓", (0,))
+
+
+def test_a_run_keeps_a_curve_of_its_test_views(make_trainer, capture, monkeypatch, tmp_path):
+    monkeypatch.setattr(curve, "_FIRST_SECONDS", 0)
+    trainer = make_trainer(capture, 30)
+    trainer.train()
+    (_, first), *_, (seconds, last) = trainer.config.read_latest_checkpoint()["test_history"]
+    assert first < last == pytest.approx(trainer.pipeline.glance().scores["psnr"], abs=0.5)
+    cli.report([trainer.base_dir], tmp_path / "report.html")
+    assert seconds == trainer.pipeline.seconds_trained and "PSNR against time" in (tmp_path / "report.html").read_text()

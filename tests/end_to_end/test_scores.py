@@ -117,4 +117,4 @@ def test_lpips_is_called_vggs_wherever_it_is_shown(trained, tmp_path, monkeypatc
     assert trained.pipeline.get_average_eval_image_metrics()["lpips"] == 0.25
     assert "lpips is LPIPS-VGG" in capsys.readouterr().out
     cli.report([trained.base_dir], tmp_path / "report.html")
-    assert "(VGG)" in capsys.readouterr().out and "<th>lpips (VGG)</th>" in (tmp_path / "report.html").read_text()
+    assert "(VGG)" in capsys.readouterr().out and "<th>lpips (VGG) ↓</th>" in (tmp_path / "report.html").read_text()

@@ -4,15 +4,20 @@ import io
 import shutil
 import socket
 import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from nerfstudio.utils.eval_utils import eval_setup
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from gnt_pretrain_ns.methods import nerf_finetune
+from radnerf_ns.common.viewer import following
+from radnerf_ns.common.viewer.paths import PathNamer
 from tests.support import commands
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")]
@@ -68,6 +73,16 @@ class Page:
 
 
 @contextmanager
+def opened_page(port):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(viewport={"width": 680, "height": 380})
+        page.set_default_timeout(1000 * PATIENCE)
+        page.goto(f"http://127.0.0.1:{port}", wait_until="domcontentloaded")
+        yield Page(page)
+
+
+@contextmanager
 def viewing(run):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -77,14 +92,10 @@ def viewing(run):
     with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as server:
         try:
             until(lambda: server.poll() is not None or "127.0.0.1" in log.read_text())
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-                page = browser.new_page(viewport={"width": 680, "height": 380})
-                page.set_default_timeout(1000 * PATIENCE)
-                page.goto(f"http://127.0.0.1:{port}", wait_until="domcontentloaded")
-                page.get_by_text("Hide Train Cams").click()
-                Page(page).enter("Max res", 128)
-                yield Page(page)
+            with opened_page(port) as page:
+                page.page.get_by_text("Hide Train Cams").click()
+                page.enter("Max res", 128)
+                yield page
         finally:
             server.kill()
     assert "Traceback" not in log.read_text()
@@ -93,12 +104,13 @@ def viewing(run):
 def test_rad_nerf(trained):
     with viewing(trained.base_dir) as page:
         colours = page.settles(lambda picture: picture.std((0, 1)).min() > 0.05)
-        expect(page.page.get_by_alt_text("Legend")).to_be_visible()
-        page.control("Tint cameras").uncheck()
+        expect(page.page.get_by_text("Pause Training")).to_be_hidden()
+        expect(page.control("Mesh")).to_have_value(f"radnerf export {trained.base_dir} mesh.glb")
         before = colours
         for output in ("gate", "rgb_0", "depth", "rgb_1", "disagreement", "normals", "rgb"):
             page.choose("Output type", output)
             before = page.changes(before)
+            expect(page.page.get_by_alt_text("Legend")).to_be_visible(visible=output == "gate")
         page.shows(lambda picture: np.abs(picture - colours).mean() < 0.03)
         page.page.locator('div:has(> div > p > label:text-is("Enable")) input').last.check()  # the crop box
         page.changes(colours)
@@ -139,11 +151,48 @@ def test_the_panels_follow_training(make_trainer, make_gnt, capture, method):
         if method == "gnt":
             assert panel._curriculum.value == "2 sources, k = 8, irregular"
             assert set(panel._marks) == {3, 4, 5, 7}  # the nearest to view 6, of which 8 is a test view
+            assert set(panel._in_use.value.split()) == {"0003", "0004", "0005", "0007"}
         else:
             favoured = int(outputs["gate_1"][36, 48] > 0.5)
             assert len(panel._marks) == 28 and panel._marked[5] == tuple(panel._colours[favoured])
-            panel._is_tinting.value = False
+            trainer.viewer_state.toggle_cameravis_button()
             panel.refresh()
             assert not panel._marks
     finally:
         trainer.viewer_state.viser_server.stop()
+
+
+def test_a_still_camera_sees_training_move_and_end(make_trainer, capture, monkeypatch):
+    monkeypatch.setattr(following, "_INTERVAL", 0.5)
+    trainer = make_trainer(capture, 10**6, {"vis": "viewer", "viewer.quit_on_train_completion": True})
+    server = trainer.viewer_state.viser_server
+    trainer.viewer_state.control_panel._max_res.value = 64
+
+    def watch():
+        try:
+            with opened_page(server.get_port()) as page:
+                steps = set()
+                until(lambda: steps.add(page.page.get_by_text("Step: ").inner_text().split()[1]) or len(steps) > 3)
+                assert trainer.pipeline.panel.follower._seconds != following._SHARE * 0.5  # it has drawn
+                trainer.stop_training = True
+                expect(page.page.get_by_text("Training is done")).to_be_visible(timeout=1000 * PATIENCE)
+                expect(page.page.get_by_text(f"Step: {trainer.step}")).to_be_visible(timeout=1000 * PATIENCE)
+                expect(page.page.get_by_text("Pause Training")).to_be_hidden()
+        finally:
+            trainer.stop_training = True
+
+    with ThreadPoolExecutor() as pool:
+        watching = pool.submit(watch)
+        trainer.train()
+    server.stop()
+    watching.result()
+
+
+def test_a_camera_path_is_rendered_in_the_scene_that_it_was_drawn_in(pretrained, tmp_path, monkeypatch):
+    namer, file = PathNamer(tmp_path), tmp_path / "camera_paths/a.json"
+    file.parent.mkdir()
+    file.write_text('{"fps": 30}')
+    namer.name_new_paths("scene_0002")
+    namer.name_new_paths("scene_0000")
+    monkeypatch.setattr(sys, "argv", ["ns-render", "camera-path", "--camera-path-filename", str(file)])
+    assert eval_setup(pretrained.base_dir / "config.yml")[1].datamanager.active.name == "scene_0002"

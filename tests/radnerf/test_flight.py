@@ -1,0 +1,47 @@
+"""The paths of `radnerf video`."""
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from radnerf_ns.export.paths import plan_flight
+
+STEPS = np.linspace(0, 1, 40, endpoint=False)
+UP = np.array([0, 0, 1.0])
+
+
+def looking(positions, forwards, up=UP):
+    back = -np.broadcast_to(forwards, positions.shape) / np.linalg.norm(forwards, axis=-1, keepdims=True)
+    right = np.cross(up, back)
+    right /= np.linalg.norm(right, axis=-1, keepdims=True)
+    return np.stack([right, np.cross(back, right), back, positions], -1)
+
+
+def arc(turns):
+    positions = np.stack([np.cos(2 * np.pi * turns * STEPS), np.sin(2 * np.pi * turns * STEPS), 0.5 + 0 * STEPS], 1)
+    return looking(2 * positions, -positions)
+
+
+CAPTURES = {
+    "circle": ("orbit", arc(1)),
+    "arc": ("sway", arc(0.3)),
+    "facing": ("sway", looking(0.3 * np.stack([np.cos(20 * STEPS), 0 * STEPS, np.sin(20 * STEPS)], 1), [0, 1.0, 0])),
+    "corridor": ("walk", looking(np.stack([12 * STEPS, np.sin(6 * STEPS), 0 * STEPS], 1), [1.0, 0, 0])),
+    "outward": ("walk", looking(0.2 * arc(1)[..., 3], arc(1)[..., 3] * [1, 1, 0])),
+    "drone": ("walk", looking(np.stack([8 * STEPS, np.sin(6 * STEPS), 2 + 0 * STEPS], 1), -UP, [0, 1.0, 0])),
+}
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.parametrize("name", CAPTURES)
+def test_a_flight_suits_its_capture_and_is_smooth_and_upright_and_near_the_cameras(name, is_shuffled):
+    (kind, c2w), rng = CAPTURES[name], np.random.default_rng(0)
+    turn = Rotation.random(rng=rng).as_matrix()  # no axis of the capture's own is up
+    flight = plan_flight(turn @ (rng.permutation(c2w) if is_shuffled else c2w), 2.0)
+    poses = turn.T @ flight.poses(round(24 * flight.seconds))
+    assert flight.kind == kind and np.allclose(poses[..., :3].mT @ poses[..., :3], np.eye(3))
+    gaps, nearest = KDTree(c2w[..., 3]).query(poses[..., 3])
+    assert gaps.max() < 0.3 and np.ptp(poses[..., 3], axis=0).max() > 0.5 * np.ptp(c2w[..., 3], axis=0).max()
+    assert (poses[..., :3] * c2w[nearest, :, :3]).sum(1).min() > 0.95
+    assert np.abs(poses[:, 2, 0]).max() < 0.02 and np.abs(np.diff(poses, 2, axis=0)).max() < 0.02
