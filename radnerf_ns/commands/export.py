@@ -9,7 +9,7 @@ import torch
 from radnerf_ns.api import Run
 from radnerf_ns.commands.outputs import check_new_file, opened_run
 from radnerf_ns.common.captures.labels.class_lists import palette
-from radnerf_ns.common.captures.poses import level_up
+from radnerf_ns.common.captures.poses import central_view, level_up
 from radnerf_ns.common.checkpoints.files import write_whole
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.export import files
@@ -61,7 +61,6 @@ def _mesh(run: Run, maps: DepthMaps, out: Path, faces: int) -> tuple[dict[Path, 
             return {out: files.glb(mesh, up)}, summary
         case ".obj":
             return files.obj(mesh, out), summary
-    view = int(maps.distances.isfinite().sum((1, 2)).argmax())
-    pose, distances = c2w[maps.views[view]], maps.distances[view]
+    pose, distances = c2w[central_view(c2w.numpy())], maps.distances
     sight = torch.stack([pose[:, 3], pose[:, 3] - distances[distances.isfinite()].median() * pose[:, 2]])
     return {out: files.page(mesh, up, *run.to_capture(sight).numpy())}, summary

@@ -17,7 +17,7 @@ from radnerf_ns.field.rays import axes_of
 from radnerf_ns.scene.agreement import agreement
 from radnerf_ns.scene.projection import Projection
 
-_RAYS, _LEAST_RAYS, _MOST_VIEWS = 3e6, 25_000, 120
+_RAYS, _LEAST_RAYS, _MOST_VIEWS = 2e6, 20_000, 120
 _NEIGHBOURS, _TOLERANCE = 6, 0.03
 _FURTHEST = 5
 """Times the median distance. Beyond lie the sky and the horizon, which would leave the rest no detail."""

@@ -1,6 +1,10 @@
-"""From depth maps to a mesh: truncated signed distances in a band around the surfaces (Curless and Levoy 1996)."""
+"""From depth maps to a mesh: truncated signed distances in a band around the surfaces (Curless and Levoy 1996).
+
+The voxels are even in a contracted space, so the subject gets more of the faces than its surroundings.
+"""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -16,6 +20,8 @@ from radnerf_ns.export.depth_maps import DepthMaps
 from radnerf_ns.scene.agreement import distances_at
 
 _MOST_SIDE = 448
+_SUBJECT_SHARE = 0.6
+"""Of the pixels, whose points are not contracted."""
 _OUTLIERS = 0.002
 _BAND, _TRUNCATION = 2, 4.0
 """In voxels."""
@@ -23,18 +29,40 @@ _LEAST_PIECE = 0.002
 """Of all faces. Smaller pieces are floaters."""
 
 
+@dataclass(frozen=True)
+class _Contraction:
+    """The ball becomes the unit ball, and a point r radii out comes to 1 + log r."""
+
+    centre: Tensor
+    radius: float
+
+    def __call__(self, points: Tensor) -> Tensor:
+        points = (points - self.centre) / self.radius
+        reach = points.norm(dim=1, keepdim=True).clamp(min=1)
+        return points * (1 + reach.log()) / reach
+
+    def undone(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Also how long [N] a unit outwards is there."""
+        reach = points.norm(dim=1, keepdim=True).clamp(min=1)
+        lengths = self.radius * (reach - 1).exp()
+        return self.centre + points * lengths / reach, lengths[:, 0]
+
+
 def fused_mesh(maps: DepthMaps, faces: int) -> Trimesh:
     """With about so many faces at most."""
     points = maps.points[maps.distances.isfinite()]
+    centre = points.median(0).values
+    space = _Contraction(centre, float(np.quantile((points - centre).norm(dim=1), _SUBJECT_SHARE)))
+    points = space(points)
     low, high = (
         torch.from_numpy(each) for each in np.quantile(points, [_OUTLIERS, 1 - _OUTLIERS], 0).astype(np.float32)
     )
     margin = 0.05 * (high - low).max()
     points = points[((points > low - margin) & (points < high + margin)).all(1)]
     voxel = _voxel_size(points, faces)
-    mesh = _mesh_at(maps, points, voxel)
+    mesh = _mesh_at(maps, space, points, voxel)
     if len(mesh.faces) > 1.1 * faces:
-        mesh = _mesh_at(maps, points, voxel * math.sqrt(len(mesh.faces) / faces))
+        mesh = _mesh_at(maps, space, points, voxel * math.sqrt(len(mesh.faces) / faces))
     return mesh
 
 
@@ -52,13 +80,14 @@ def _voxel_size(points: Tensor, faces: int) -> float:
     return max(math.sqrt(1.5 * area / faces), math.sqrt(2 * area / len(points)), extent / _MOST_SIDE)
 
 
-def _mesh_at(maps: DepthMaps, points: Tensor, voxel: float) -> Trimesh:
+def _mesh_at(maps: DepthMaps, space: _Contraction, points: Tensor, voxel: float) -> Trimesh:
     corner = points.amin(0) - (_BAND + 1) * voxel
     cells = ((points - corner) / voxel).round().long().numpy()
     is_near = np.zeros(cells.max(0) + _BAND + 2, bool)
     is_near[*cells.T] = True
     band = np.argwhere(ndimage.maximum_filter(is_near, 2 * _BAND + 1))
-    signed = _signed_distances(maps, corner + voxel * torch.from_numpy(band).float(), _TRUNCATION * voxel).numpy()
+    centres, units = space.undone(corner + voxel * torch.from_numpy(band).float())
+    signed = _signed_distances(maps, centres, _TRUNCATION * voxel * units).numpy()
     if not ((signed < 0).any() and (signed > 0).any()):
         raise InputError("This run's depth forms no surface. Train it for longer.")
     volume, is_known = np.ones(is_near.shape, np.float32), np.zeros_like(is_near)
@@ -66,14 +95,15 @@ def _mesh_at(maps: DepthMaps, points: Tensor, voxel: float) -> Trimesh:
     vertices, faces, *_ = marching_cubes(volume, 0, allow_degenerate=False)
     # Behind each surface the known meets the unknown, which is no surface.
     is_real = is_known[*np.floor(vertices).astype(int).T] & is_known[*np.ceil(vertices).astype(int).T]
-    mesh = Trimesh(corner.numpy() + voxel * vertices, faces[is_real[faces].all(1)], process=False)
+    placed = space.undone(corner + voxel * torch.from_numpy(vertices.copy()))[0]
+    mesh = Trimesh(placed.numpy(), faces[is_real[faces].all(1)], process=False)
     pieces = connected_component_labels(mesh.edges, len(mesh.vertices))[mesh.faces[:, 0]]
     mesh.update_faces(np.bincount(pieces)[pieces] >= _LEAST_PIECE * len(pieces))
     mesh.remove_unreferenced_vertices()
     return mesh
 
 
-def _signed_distances(maps: DepthMaps, points: Tensor, truncation: float) -> Tensor:
+def _signed_distances(maps: DepthMaps, points: Tensor, truncation: Tensor) -> Tensor:
     """The views' mean [N], from -1 behind a surface to 1 before it. NaN where no view sees."""
     total, count = torch.zeros(2, len(points))
     distances = maps.distances.clamp(max=1e6)  # infinities cannot be interpolated

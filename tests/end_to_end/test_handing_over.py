@@ -34,7 +34,7 @@ def exported(trained, tmp_path_factory):
         patch.setattr(export, "opened_run", lambda _: run)
         patch.setattr(export, "render_depth_maps", lambda *_: maps)
         for suffix in (".glb", ".obj", ".ply", ".html"):
-            cli.export(trained.base_dir, folder / f"my scene{suffix}", faces=20_000)
+            cli.export(trained.base_dir, folder / f"my scene{suffix}", faces=40_000)
     return folder / "my scene"
 
 

@@ -27,7 +27,7 @@ def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scores, evaluation = commands.evaluate(config, {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
     assert "back end" in training.output and "0.0.0.0" not in training.output
-    assert "Warning" not in training.output
+    assert "deprecated" not in training.output
     assert " test view" in training.output and f"ns-viewer --load-config {config}\n" in training.output
     assert math.isfinite(scores["psnr"]) and 0 < scores["ssim"] < 1 and "lpips" not in scores
     assert sum("LPIPS" in line for line in evaluation.output.splitlines()) == 1

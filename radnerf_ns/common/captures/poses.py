@@ -48,6 +48,12 @@ def normalise(c2w: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     return poses, np.column_stack([rotation, -rotation @ centre]), scale
 
 
+def central_view(c2w: np.ndarray) -> int:
+    """The camera that is most like the others, in position and direction."""
+    poses = c2w.reshape(-1, 12)
+    return int(np.linalg.norm(poses - np.median(poses, 0), axis=1).argmin())
+
+
 def level_up(c2w: np.ndarray) -> np.ndarray:
     """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
     rights = c2w[:, :, 0]

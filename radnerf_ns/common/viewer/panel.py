@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 from viser import ClientHandle
 from viser.transforms import SO3
 
-from radnerf_ns.common.captures.poses import level_up
+from radnerf_ns.common.captures.poses import central_view, level_up
 from radnerf_ns.common.metrics.pictures import png_uri
 from radnerf_ns.common.viewer.following import Follower
 
@@ -64,8 +64,7 @@ class Panel(ViewerControl):
     def look_at_subject(self, client: ClientHandle) -> None:
         """From the training camera that is most like the others, and just ahead of the photograph drawn there."""
         outlook = self.outlook()
-        poses = outlook.c2w.reshape(-1, 12)
-        pose = outlook.c2w[np.linalg.norm(poses - np.median(poses, 0), axis=1).argmin()]
+        pose = outlook.c2w[central_view(outlook.c2w)]
         forward, up = -pose[:, 2], level_up(outlook.c2w)
         position = VISER_NERFSTUDIO_SCALE_RATIO * pose[:, 3] + 2 * self.viewer.config.camera_frustum_scale * forward
         with client.atomic():
