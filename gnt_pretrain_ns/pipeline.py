@@ -17,13 +17,12 @@ from gnt_pretrain_ns.datamanager import CorpusDataManager, CorpusDataManagerConf
 from gnt_pretrain_ns.evaluation.views import CorpusEvaluator
 from gnt_pretrain_ns.learner import Learner
 from gnt_pretrain_ns.model import GntModel, GntModelConfig
-from gnt_pretrain_ns.network import presets
 from gnt_pretrain_ns.tasks import TASKS, Task
 from gnt_pretrain_ns.training import sizing
 from gnt_pretrain_ns.training.request import GntRequest
 from gnt_pretrain_ns.training.sizing import Sizes
 from gnt_pretrain_ns.viewer.panel import SourcePanel
-from gnt_pretrain_ns.weights.pretrained import Pretrained, pretrained_of
+from gnt_pretrain_ns.weights.pretrained import Pretrained
 from radnerf_ns.common import ranks
 from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.errors import InputError, note_once
@@ -190,9 +189,6 @@ def _resolved(
         data = replace(data, held_out_below=1.0) if request.scores_every_scene else data
         if request.pretrained:
             given["network"], inherited = request.pretrained.network, request.pretrained.sampling
-        elif request.resumed and model.network == presets.SMALL:  # which earlier releases sized otherwise
-            stored = pretrained_of(request.resumed.checkpoint, request.resumed.path).network
-            given["network"] = stored if stored.matching else model.network
     sizes = sizing.choose_sizes(given, inherited, on_gpu=on_gpu)
     return sizes, replace(
         config,

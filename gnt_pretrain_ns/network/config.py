@@ -30,10 +30,6 @@ class NetworkConfig:
     """Work as the authors' code does: in its loaders' world frame, with rays through integer pixel coordinates."""
     matching: bool = False
     """Place the fine samples by a cost volume of learned features, and not by the transformers' own first pass."""
-    volume_width: int = 32
-    """Channels of the cost volume's U-Net at half its size."""
-    near_matching: bool = False
-    """The cost volume also compares the three nearest sources alone, which see round fewer corners."""
     statistics: bool = False
     """Give the transformers the mean and variance across views, in place of the maximum."""
     blending: bool = False

@@ -15,7 +15,6 @@ from torch.nn import functional
 from gnt_pretrain_ns.geometry.projection import Projector
 from gnt_pretrain_ns.geometry.sampling import TargetRays, evenly
 from gnt_pretrain_ns.kernels import kernels_for
-from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.network.convolution import VolumeConvolution, VolumeDoubling
 from gnt_pretrain_ns.network.encoders import Residual
 
@@ -27,7 +26,6 @@ _CHANNELS, _COLOUR_GAIN = 16, 4.0
 _MIN_LATTICE, _MAX_LATTICE = 2**12, 2**15
 """Between these it has no more nodes than there are rays, which keeps the viewer's first small frames quick."""
 _POINTS_AT_ONCE = {"cpu": 2**16, "cuda": 2**20}
-_NEAR_SOURCES = 3
 _COLOUR_TOLERANCE = 0.02
 
 
@@ -85,19 +83,17 @@ def confidence(features: Tensor, u: Tensor) -> Tensor:
 
 
 class CostVolumeNet(nn.Module):
-    def __init__(self, config: NetworkConfig, encoder_channels: int) -> None:
+    def __init__(self, encoder_channels: int) -> None:
         super().__init__()
-        half, quarter = config.volume_width, config.volume_width * 3 // 2
         self.describe = nn.Conv2d(encoder_channels, _CHANNELS - 3, 1)
         self.from_costs, self.from_coverage = nn.Linear(_CHANNELS, 16), nn.Linear(2, 16, bias=False)
-        self.from_near = nn.Linear(2 * _CHANNELS + 2, 16, bias=False) if config.near_matching else None
         self.at_full = VolumeConvolution(16, 16, 3, padding=1)
-        self.to_half = nn.Sequential(VolumeConvolution(16, half, 2, 2), Residual(VolumeConvolution, half, 1))
+        self.to_half = nn.Sequential(VolumeConvolution(16, 32, 2, 2), Residual(VolumeConvolution, 32, 1))
         self.to_quarter = nn.Sequential(
-            VolumeConvolution(half, quarter, 2, 2), *(Residual(VolumeConvolution, quarter) for _ in range(2))
+            VolumeConvolution(32, 48, 2, 2), Residual(VolumeConvolution, 48), Residual(VolumeConvolution, 48)
         )
-        self.from_quarter, self.at_half = VolumeDoubling(quarter, half), Residual(VolumeConvolution, half, 1)
-        self.from_half = VolumeDoubling(half, 16)
+        self.from_quarter, self.at_half = VolumeDoubling(48, 32), Residual(VolumeConvolution, 32, 1)
+        self.from_half = VolumeDoubling(32, 16)
         self.out = nn.Linear(16, COST_FEATURES)
 
     def descriptors(self, images: Tensor, encoded: Tensor) -> Tensor:
@@ -126,11 +122,14 @@ class CostVolumeNet(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         grid, seen = projector(rays.points(evenly(rays, samples, jitter=False)))
         closeness = projector.closeness()
-        mean, costs, coverage = _agreement(descriptors, grid, seen, closeness)
-        embedded = self.from_costs(costs) + self.from_coverage(coverage)
-        if self.from_near is not None:
-            near = _agreement(*(each[:_NEAR_SOURCES] for each in (descriptors, grid, seen, closeness)))
-            embedded = embedded + self.from_near(torch.cat([0.25 * near[0], *near[1:]], -1))
+        weights = seen * (closeness / closeness.sum())
+        coverage = weights.sum(0)
+        weights /= coverage.clamp(min=1e-9)
+        mean, variance = kernels_for(grid.device).moments(descriptors, grid, weights)
+        # One view agrees with itself. Its variance is 0 of a possible 0, which the epsilons turn into a cost of 1.
+        possible = (1 - weights.square().sum(0)) * (coverage > 0)
+        costs = (variance + 1e-3).log() - (possible + 1e-3).log()[:, None]
+        embedded = self.from_costs(0.5 * costs + 2) + self.from_coverage(torch.stack([coverage, possible], -1))
         return embedded.relu_(), mean[:, :3] / _COLOUR_GAIN
 
     def _regularise(self, costs: Tensor) -> Tensor:
@@ -139,18 +138,6 @@ class CostVolumeNet(nn.Module):
         half = self.to_half(full.relu())
         half = self.at_half(half + self.from_quarter(self.to_quarter(half)))
         return self.out((full + self.from_half(half)).relu_().permute(0, 2, 3, 4, 1).squeeze(0))
-
-
-def _agreement(descriptors: Tensor, grid: Tensor, seen: Tensor, closeness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For N points: the views' mean descriptor and its costs [N, 16], and how many views they rest on [N, 2]."""
-    weights = seen * (closeness / closeness.sum())
-    coverage = weights.sum(0)
-    weights /= coverage.clamp(min=1e-9)
-    mean, variance = kernels_for(grid.device).moments(descriptors, grid, weights)
-    # One view agrees with itself. Its variance is 0 of a possible 0, which the epsilons turn into a cost of 1.
-    possible = (1 - weights.square().sum(0)) * (coverage > 0)
-    costs = (variance + 1e-3).log() - (possible + 1e-3).log()[:, None]
-    return mean, 0.5 * costs + 2, torch.stack([coverage, possible], -1)
 
 
 def _scaled(coordinates: Tensor, factors: list[float]) -> Tensor:

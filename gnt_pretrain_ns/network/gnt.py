@@ -88,7 +88,7 @@ class Gnt(nn.Module):
         self.encoder = ENCODERS[config.encoder](config.encoder_width, config.features)
         self.embed = Statistics(config.features, width) if config.statistics else Mlp(3 + config.features, width, width)
         if config.matching:
-            self.cost_volume_net = CostVolumeNet(config, self.encoder.coarse_channels)
+            self.cost_volume_net = CostVolumeNet(self.encoder.coarse_channels)
             self.from_cost_features = nn.Linear(COST_FEATURES, width, bias=False)
         blocks = range(config.blocks)
         self.view_transformers = nn.ModuleList(

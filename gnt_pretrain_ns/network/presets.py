@@ -11,12 +11,10 @@ SMALL = NetworkConfig(
     heads=1,
     frequencies=0,
     encoder="light",
-    encoder_width=24,
+    encoder_width=16,
     features=16,
     encoder_pixels=250_000,
     matching=True,
-    volume_width=48,
-    near_matching=True,
     statistics=True,
     blending=True,
 )

@@ -17,7 +17,6 @@ _RANGES = {
     "model.network.frequencies": (0, 16),
     "model.network.dropout": (0, 0.9),
     "model.network.encoder-width": (4, 512),
-    "model.network.volume-width": (8, 512),
     "model.network.features": (16, 512),
     "model.network.encoder-pixels": (1024, 10**8),
     "model.num-sources": (1, 64),
