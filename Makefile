@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 DEMO := outputs/demo
-SCENE := $(DEMO)/captures/scene_0000
+PHOTOS := $(DEMO)/photographs
 RUNS := $(DEMO)/runs
 INTO_DEMO := --output-dir $(DEMO) --experiment-name runs --timestamp run
 
@@ -19,13 +19,15 @@ quick: .venv/installed
 
 demo: .venv/installed
 	rm -rf $(DEMO)
-	$(BIN)/radnerf synth $(DEMO)/captures --views 60
-	$(BIN)/radnerf synth $(DEMO)/corpus --scenes 9 --seed 1
-	$(BIN)/ns-train rad-nerf --data $(SCENE) $(INTO_DEMO) --max-seconds 30
-	$(BIN)/ns-train nerf-pretrain-small --data $(DEMO)/corpus --pipeline.datamanager.eval-data $(SCENE) $(INTO_DEMO) --max-seconds 30
-	$(BIN)/ns-train nerf-finetune --data $(SCENE) $(INTO_DEMO) --max-num-iterations 0
-	$(BIN)/radnerf report $(RUNS)/rad-nerf/run $(RUNS)/nerf-pretrain-small/run $(RUNS)/nerf-finetune/run --output $(DEMO)/report.html
-	@echo "Neither GNT was trained on that scene. The second has the packaged weights. To look around:"
+	$(BIN)/radnerf synth $(DEMO)/captures --views 48
+	mv $(DEMO)/captures/scene_0000/images $(PHOTOS)
+	rm -r $(DEMO)/captures
+	$(BIN)/ns-train rad-nerf --data $(PHOTOS) $(INTO_DEMO) --max-seconds 30
+	$(BIN)/radnerf video $(RUNS)/rad-nerf/run $(DEMO)/video.mp4
+	$(BIN)/radnerf export $(RUNS)/rad-nerf/run $(DEMO)/scene.html
+	$(BIN)/ns-train nerf-finetune --data $(PHOTOS) $(INTO_DEMO) --max-num-iterations 0
+	$(BIN)/radnerf report $(RUNS)/rad-nerf/run $(RUNS)/nerf-finetune/run --output $(DEMO)/report.html
+	@echo "Open video.mp4, scene.html and report.html in $(DEMO). The GNT was not trained on this scene. To look around:"
 	@echo "  $(BIN)/ns-viewer --load-config $(RUNS)/rad-nerf/run/config.yml"
 
 gpu-checklist: .venv/installed

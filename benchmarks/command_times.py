@@ -64,6 +64,7 @@ def _commands(folder: Path, seed: int, views: int, width: int, height: int) -> I
         return ["--data", capture, "--output-dir", folder, "--experiment-name", name, "--timestamp", "run", *options]
 
     yield "radnerf synth", [folder, "--seed", seed, "--views", views, "--width", width, "--height", height], True
+    yield "radnerf pose", [capture / "images", folder / "posed"], False
     yield "radnerf inspect", [capture], False
     yield "ns-train rad-nerf, 1 step", training("start", "--max-num-iterations", 1), False
     yield "ns-train rad-nerf, 10 s", training("runs", "--max-seconds", 10), True
@@ -73,7 +74,10 @@ def _commands(folder: Path, seed: int, views: int, width: int, height: int) -> I
         config = "--load-config", run / "config.yml"
         yield f"ns-eval, {method}", [*config, "--output-path", out / "scores.json"], False
         yield f"ns-viewer, {method}", [*config], False
+        yield f"radnerf export, {method}", [run, folder / f"{method}.glb"], False
         if method == "rad-nerf":
+            yield "radnerf video", [run, folder / "video.mp4"], False
+            yield "radnerf predict", [run, folder / "depth"], False
             yield "radnerf report", [run, "--output", folder / "report.html"], False
             yield "ns-render dataset", [*config, "--output-path", out, "--rendered-output-names", "rgb"], False
             yield "ns-render interpolate", [*config, "--output-path", out / "film.mp4"], False

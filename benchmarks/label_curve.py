@@ -45,8 +45,8 @@ def label_curve(
         print(f"{count} frames:", ", ".join(f"{name} {scores[-1]:.3f}" for name, scores in curves.items()), flush=True)
     figure = Figure(figsize=(5, 3.5), layout="constrained")
     axes = figure.add_subplot(xlabel="labelled frames", ylabel="mIoU on the test views", xscale="log")
-    for name, scores in curves.items():
-        axes.plot(counts, scores, marker="o", label=name)
+    for name, curve in curves.items():
+        axes.plot(counts, curve, marker="o", label=name)
     axes.set_xticks(counts, map(str, counts))
     axes.minorticks_off()
     axes.legend()

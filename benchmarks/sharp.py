@@ -1,6 +1,7 @@
 """The time and the flicker of a rad-nerf run's `sharp`, beside its `rgb`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -29,8 +30,12 @@ def sharp(run: Path, frames: int = 24) -> None:
     """
     opened = Run(run)
     model, path = opened.pipeline.model, _path(opened, frames)
+
+    def render(name: str, camera: Cameras) -> Tensor:
+        return model.get_outputs_for_camera(camera)[name]
+
     for name in _NAMES:
-        seconds = seconds_each(lambda camera, name=name: model.get_outputs_for_camera(camera)[name], path[::4])
+        seconds = seconds_each(partial(render, name), path[::4])
         print(f"{name}: {seconds:.2f} s a frame")
     outputs = [model.get_outputs_for_camera(camera) for camera in path]
     for name in _NAMES:

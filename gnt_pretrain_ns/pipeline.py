@@ -45,6 +45,7 @@ class GntPipeline(SteppingPipeline):
     config: GntPipelineConfig
     datamanager: CorpusDataManager
     model: GntModel
+    panel: SourcePanel
     _trained_scenes: frozenset[str] = frozenset()
     _trained_paths: frozenset[str] = frozenset()
 

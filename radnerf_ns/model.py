@@ -178,9 +178,8 @@ class RadNerfModel(Model):
         distances = sights.norm(dim=1, keepdim=True)
         directions = (sights / distances).where(distances > 0, axes_of(nearest))
         half = _QUERY_SHARE * distances.clamp(min=self.field.near)
-        appearance = self.appearance_embedding and self.appearance_embedding.at(None, None, self.field.near).expand(
-            len(points), -1
-        )
+        embedding = self.appearance_embedding
+        appearance = None if embedding is None else embedding.at(None, None, self.field.near).expand(len(points), -1)
         crop = torch.cat([distances - half, distances + half], 1)
         fused = self.field(Rays(nearest[..., 3], directions, axes_of(nearest), appearance, crop), cutoff=0.0).fused
         opacity = fused[:, OPACITY, None].clamp(0, 1 - 1e-6)

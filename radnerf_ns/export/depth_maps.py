@@ -97,9 +97,9 @@ def _stations(c2w: Tensor) -> Tensor:
 
 def at_one_size(cameras: Cameras, pixels: float) -> Cameras:
     """The same views with at most so many pixels, in the typical one's shape."""
-    width, height = (int(sides.median()) for sides in (cameras.width, cameras.height))
-    shrink = min(1.0, math.sqrt(pixels / (width * height)))
-    width, height = (torch.full_like(cameras.width, math.ceil(shrink * side)) for side in (width, height))
+    typical = [int(sides.median()) for sides in (cameras.width, cameras.height)]
+    shrink = min(1.0, math.sqrt(pixels / math.prod(typical)))
+    width, height = (torch.full_like(cameras.width, math.ceil(shrink * side)) for side in typical)
     across, down = width / cameras.width, height / cameras.height
     return replace(
         cameras,

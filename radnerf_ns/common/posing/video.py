@@ -41,12 +41,13 @@ def _opened(video: Path) -> Iterator[tuple[Any, Iterator[av.VideoFrame]]]:
     try:
         # A playlist under a video's name could otherwise fetch from anywhere.
         with av.open(str(video.resolve()), options={"protocol_whitelist": "file"}) as container:
-            if (stream := container.streams.best("video")) is None:
+            stream: Any = container.streams.best("video")
+            if stream is None:
                 raise InputError(f"{video}: holds no video.")
             if (container.duration or 0) > 60 * MOST_MINUTES * av.time_base:
                 raise InputError(f"{video}: is longer than the limit of {MOST_MINUTES} minutes. Cut out one scene.")
             stream.codec_context.thread_type = "AUTO"
-            yield stream, container.decode(stream)  # type: ignore[misc]
+            yield stream, container.decode(stream)
     except av.FFmpegError as error:
         raise InputError(f"{video}: cannot be read as a video ({error.strerror}). Copy it again.") from None
 

@@ -177,7 +177,7 @@ class RunConfig(TrainerConfig):
 
     def _find_missing_poses(self) -> None:
         """Puts a capture in the place of photographs or a video."""
-        manager = self.pipeline.datamanager
+        manager: Any = self.pipeline.datamanager
         source = manager.data and manager.data.expanduser().resolve()
         if source and isinstance(manager.dataparser, CaptureParserConfig) and needs_poses(source):
             self.experiment_name = self.experiment_name or source.stem
