@@ -13,6 +13,7 @@ from radnerf_ns.common import ranks
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
 from radnerf_ns.common.devices import free_bytes
 from radnerf_ns.common.errors import InputError, check_ranges
+from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
 from radnerf_ns.common.metrics.evaluation import Pictures, Scores
 from radnerf_ns.common.pipeline import SteppingPipeline, SteppingPipelineConfig
 from radnerf_ns.common.training.progress import COMPILING
@@ -51,6 +52,7 @@ class RadNerfPipelineConfig(SteppingPipelineConfig):
 class RadNerfPipeline(SteppingPipeline):
     config: RadNerfPipelineConfig
     model: RadNerfModel
+    evaluator: CaptureEvaluator
 
     def __init__(
         self, config: RadNerfPipelineConfig, device: torch.device, test_mode: str, request: TrainingRequest | None
@@ -179,8 +181,13 @@ class RadNerfPipeline(SteppingPipeline):
             "train_poses": self._train_poses,
             "sizes": asdict(self.sizes),
             "depth_prior": self.config.model.depth_prior,
+            TRAINED_ON_DEPTH: self.evaluator.was_taught_depth,
             "reading": self.config.datamanager.reading(),
         }
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        super().set_extra_state(state)
+        self.evaluator.was_taught_depth |= state.get(TRAINED_ON_DEPTH, False)
 
     def check_state(self, state: Mapping[str, Any]) -> None:
         if (stored := state["_extra_state"].get("train_poses")) is not None:

@@ -11,7 +11,8 @@ from radnerf_ns.commands.outputs import check_new_file, opened_run
 from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.captures.poses import central_view, level_up
 from radnerf_ns.common.checkpoints.files import write_whole
-from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.dataparser import CaptureParser
+from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.export import files
 from radnerf_ns.export.depth_maps import DepthMaps, render_depth_maps
 from radnerf_ns.export.fusion import cells_of, fused_mesh
@@ -28,6 +29,8 @@ def export(run: Path, out: Path, faces: int) -> None:
     for companion in files.obj_companions(out) if out.suffix.lower() == ".obj" else ():
         check_new_file(companion, (companion.suffix,))
     opened = opened_run(run)
+    if not isinstance(opened.pipeline.datamanager.dataparser, CaptureParser):
+        note("A stock data parser read this run's capture, so the frame is that parser's, and may not be the files'.")
     maps = render_depth_maps(opened.pipeline.model, opened.pipeline.datamanager.train_dataset)
     contents, summary = _points(opened, maps, out) if out.suffix.lower() == ".ply" else _mesh(opened, maps, out, faces)
     for file, data in contents.items():

@@ -54,6 +54,8 @@ class CaptureEvaluator(Evaluator):
         super().__init__(model, data.get_datapath())
         self._tests = data.eval_dataset
         self._trains = data.train_dataset
+        self.was_taught_depth = model.config.depth_prior == "sensor"
+        """By depth maps, now or before it was resumed."""
 
     def views(self) -> tuple[list[HeldOutView], int]:
         return self.validation_views(), len(self._tests)
@@ -70,5 +72,4 @@ class CaptureEvaluator(Evaluator):
         return spread, _GLANCE_RAYS.get(self.model.device.type, _GLANCE_RAYS["cpu"])
 
     def pool(self, tallies: list[np.ndarray]) -> Scores:
-        was_taught = self.model.config.depth_prior == "sensor"
-        return depth_scores(tallies) | ({TRAINED_ON_DEPTH: 1.0} if was_taught else {})
+        return depth_scores(tallies) | ({TRAINED_ON_DEPTH: 1.0} if self.was_taught_depth else {})

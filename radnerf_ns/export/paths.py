@@ -43,7 +43,9 @@ def plan_flight(c2w: np.ndarray, distance: float) -> Flight:
         return _walk(positions, forwards, up, distance)
     subject = _subject(positions, forwards, distance)
     misses = np.arccos((_unit(subject - positions) * forwards).sum(1).clip(-1, 1))
-    if np.quantile(misses, 0.9) > _SUBJECT_SPREAD:
+    outward = _unit(positions - subject)
+    is_approach = np.log(np.linalg.norm(positions - subject, axis=1)).std() > 2 * np.linalg.norm(outward.std(0))
+    if is_approach or np.quantile(misses, 0.9) > _SUBJECT_SPREAD:
         return _walk(positions, forwards, up, distance)
     return _around(subject, positions, up)
 
@@ -57,11 +59,8 @@ def _subject(positions: np.ndarray, forwards: np.ndarray, distance: float) -> np
 
 
 def _around(subject: np.ndarray, positions: np.ndarray, up: np.ndarray) -> Flight:
-    offsets = positions - subject
-    front = _unit(offsets[0] - (offsets[0] @ up) * up)
-    axes = np.stack([front, np.cross(up, front), up])
-    x, y, z = axes @ offsets.T
-    azimuths, elevations, radii = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y)), np.linalg.norm(offsets, axis=1)
+    (azimuths, elevations), radii = _angles(positions - subject, up).T, np.linalg.norm(positions - subject, axis=1)
+    azimuths %= 2 * np.pi
     ordered = np.sort(azimuths)
     gaps = np.diff(ordered, append=ordered[0] + 2 * np.pi)
     phases, is_orbit = np.linspace(0, 2 * np.pi, _STEPS), gaps.max() < _WIDEST_ORBIT_GAP
@@ -77,7 +76,7 @@ def _around(subject: np.ndarray, positions: np.ndarray, up: np.ndarray) -> Fligh
     rises = shares @ elevations
     if not is_orbit:
         rises += 0.8 * np.sqrt((shares * (elevations - rises[:, None]) ** 2).sum(1)) * np.cos(phases)
-    outward = np.stack([np.cos(rises) * np.cos(turns), np.cos(rises) * np.sin(turns), np.sin(rises)], 1) @ axes
+    outward = _directions(turns, rises, up)
     seconds = _seconds(np.abs(np.diff(turns)).sum())
     return Flight("orbit" if is_orbit else "sway", subject + (shares @ radii)[:, None] * outward, -outward, up, seconds)
 
@@ -88,6 +87,7 @@ def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance:
     stations = min(
         stations, stations[_tour(stations)], key=lambda order: _efforts(order)[-1] * (1 if order is stations else 2)
     )
+    stations = np.hstack([stations[:, :3], _angles(stations[:, 3:], up)])
     efforts = _efforts(stations)
     dense = _at(np.linspace(0, efforts[-1], _STEPS), efforts, stations)
     width = np.clip(0.25, 0.004 * efforts[-1], 0.1 * efforts[-1]) / max(efforts[-1], 1e-9) * _STEPS
@@ -95,7 +95,23 @@ def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance:
     efforts = _efforts(smooth)
     covered = min(efforts[-1], 1.5 * _MOST_SECONDS / _SECONDS_PER_EFFORT)  # a longer walk would be a blur
     even = _at(np.linspace(0, covered, _STEPS), efforts, smooth)
-    return Flight("walk", distance * even[:, :3], even[:, 3:], up, _seconds(covered))
+    return Flight("walk", distance * even[:, :3], _directions(*even[:, 3:].T, up), up, _seconds(covered))
+
+
+def _angles(directions: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Azimuths, unwrapped, and elevations [n, 2]. Between opposite vectors a mean would have no direction."""
+    x, y, z = _axes(up) @ directions.T
+    return np.stack([np.unwrap(np.arctan2(y, x)), np.arctan2(z, np.hypot(x, y))], 1)
+
+
+def _directions(azimuths: np.ndarray, elevations: np.ndarray, up: np.ndarray) -> np.ndarray:
+    level = np.cos(elevations)
+    return np.stack([level * np.cos(azimuths), level * np.sin(azimuths), np.sin(elevations)], 1) @ _axes(up)
+
+
+def _axes(up: np.ndarray) -> np.ndarray:
+    front = _unit(np.cross(up, np.eye(3)[np.abs(up).argmin()]))
+    return np.stack([front, np.cross(up, front), up])
 
 
 def _tour(stations: np.ndarray) -> list[int]:

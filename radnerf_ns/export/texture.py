@@ -20,6 +20,8 @@ _ATLAS_SIDE = 4096
 _TOLERANCE = 0.03
 _UNSEEN = 1e-4
 """A view that may not see a face still beats none."""
+_GREY = 128
+_MARGIN = 17
 _SMOOTHINGS = 12
 _WIDEST_FACE = 0.5
 """In a photograph that is 2 across. A wider face spans a panorama's seam."""
@@ -39,7 +41,7 @@ def textured(mesh: Trimesh, maps: DepthMaps, dataset: CaptureDataset) -> Trimesh
     faces = faces[np.ptp(xy[faces], axis=1).max(1) < _WIDEST_FACE]
     atlas, columns, rows = _atlas(dataset, [maps.views[view] for view in used])
     uv = (np.stack([tiles % columns, tiles // columns], 1) + xy.clip(-0.995, 0.995) / 2 + 0.5) / [columns, rows]
-    visual = TextureVisuals(uv * [1, -1] + [0, 1], image=atlas)
+    visual = TextureVisuals(uv * [1, -1] + [0, 1], image=_only_used(atlas, uv[faces]))
     return Trimesh(mesh.vertices[numbers], faces, visual=visual, process=False)
 
 
@@ -72,6 +74,17 @@ def _atlas(dataset: CaptureDataset, views: list[int]) -> tuple[Image.Image, int,
     size = min(width, _ATLAS_SIDE // columns), min(height, _ATLAS_SIDE // rows)
     atlas = Image.new("RGB", (columns * size[0], rows * size[1]))
     for tile, view in enumerate(counted(views, "Texturing", len(views))):
-        photograph = cv2.resize(dataset.get_data(view, "uint8")["image"].numpy(), size, interpolation=cv2.INTER_AREA)
+        data = dataset.get_data(view, "uint8")
+        unmasked = data["image"].where(data["mask"], _GREY) if "mask" in data else data["image"]
+        photograph = cv2.resize(unmasked.numpy(), size, interpolation=cv2.INTER_AREA)
         atlas.paste(Image.fromarray(photograph), (tile % columns * size[0], tile // columns * size[1]))
     return atlas, columns, rows
+
+
+def _only_used(atlas: Image.Image, triangles: np.ndarray) -> Image.Image:
+    """Grey but for these triangles [F, 3, 2] and a margin, so a file holds only what its mesh shows."""
+    is_used = np.zeros(atlas.size[::-1], np.uint8)
+    for corners in (triangles * atlas.size).astype(np.int32):
+        cv2.fillConvexPoly(is_used, corners, 1)
+    is_kept = cv2.dilate(is_used, np.ones((_MARGIN, _MARGIN), np.uint8))[..., None]
+    return Image.fromarray(np.where(is_kept, np.asarray(atlas), np.uint8(_GREY)))

@@ -1,5 +1,6 @@
 """Which prior a capture has, and a run can afford."""
 
+import math
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -19,6 +20,8 @@ from radnerf_ns.scene.survey import Survey
 
 _SENSOR_CELLS = 2**23
 """Of all views together."""
+_PIXELS_PER_RAY = 30
+"""Reading more pixels of depth for each training ray would take over a tenth of the run."""
 _MOST_STEREO_VIEWS = 16
 _RAYS_FOR_STEREO = 1e5
 """A run with fewer training rays for each view would spend over a third of its time on their depth."""
@@ -48,7 +51,7 @@ def find_guidance(
     """For a run that trains on about so many rays."""
     views, kinds, seconds = len(dataset), dataset.cameras.camera_type, 0.0
     if wanted in ("auto", "sensor") and any(map(dataset.depth_map, range(views))):
-        prior, seconds = _from_sensor(dataset, survey)
+        prior, seconds = _from_sensor(dataset, survey, rays)
         if prior is not None:
             return Guidance("sensor", prior, seconds)
     if wanted == "sensor":
@@ -63,10 +66,11 @@ def find_guidance(
     return Guidance(seconds=seconds)
 
 
-def _from_sensor(dataset: CaptureDataset, survey: Survey) -> tuple[DepthPrior | None, float]:
+def _from_sensor(dataset: CaptureDataset, survey: Survey, rays: float) -> tuple[DepthPrior | None, float]:
     start = perf_counter()
     lattice = Lattice.of(survey.cameras, _sizes(dataset), _SENSOR_CELLS / len(dataset))
-    prior = sensor_prior(dataset, lattice, _cameras_and_matches(dataset, survey)[1], survey.bounds.distance)
+    every = math.ceil(int(_sizes(dataset).prod(1).sum()) / max(_PIXELS_PER_RAY * rays, _SENSOR_CELLS))
+    prior = sensor_prior(dataset, lattice, _cameras_and_matches(dataset, survey)[1], survey.bounds.distance, every)
     return prior, perf_counter() - start
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from radnerf_ns.common.captures.annotations import check_depth_unit, read_depth
+from radnerf_ns.common.captures.annotations import check_depth_unit, read_depth, resize_nearest
 from radnerf_ns.common.cpu.threads import thread_count
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError, note
@@ -19,18 +19,27 @@ _LEAST_COSINE = 0.05
 """A z-depth says little of a ray that runs across the camera's axis."""
 
 
-def sensor_prior(dataset: CaptureDataset, lattice: Lattice, matches: Matches, typical: float) -> DepthPrior | None:
-    """None, and a line that says why, if the maps do not fit the photographs. `typical` is the surfaces' distance."""
+def sensor_prior(
+    dataset: CaptureDataset, lattice: Lattice, matches: Matches, typical: float, every: int
+) -> DepthPrior | None:
+    """None, and a line that says why, if the maps do not fit the photographs.
+
+    `typical` is the surfaces' distance. Only every so manyth map is read.
+    """
     size, lenses = (lattice.width, lattice.height), lattice.cameras.lenses.tolist()
     one_of_each = {lens: view for view, lens in enumerate(lenses)}
     cosines = {lens: lattice.directions(view) @ lattice.cameras.axes[view] for lens, view in one_of_each.items()}
+    chosen = set([view for view in range(len(dataset)) if dataset.depth_map(view)][::every])
     faults: list[InputError] = []
 
     def read(view: int) -> Tensor:
         depth = np.full(size[::-1], np.nan, np.float32)
-        if path := dataset.depth_map(view):
+        if view in chosen and (path := dataset.depth_map(view)):
             try:
-                given = read_depth(path, size, dataset.metadata["legend"]) * np.float32(dataset.metadata["scale"])
+                own = int(dataset.cameras.width[view]), int(dataset.cameras.height[view])
+                given = resize_nearest(read_depth(path, own, dataset.metadata["legend"]), size) * np.float32(
+                    dataset.metadata["scale"]
+                )
                 check_depth_unit(path, given, typical=typical)
                 depth = given
             except InputError as error:  # the photograph is still good

@@ -1,5 +1,6 @@
 """Which training photographs make a picture sharp, and how much each counts at each pixel."""
 
+import math
 from functools import lru_cache
 
 import torch
@@ -21,6 +22,7 @@ _BORDER = 0.02
 _PRESENCE = 100.0
 """Weights are far above 1, below which the field's own colour comes in, until a source fades out."""
 _LEAST_SIDE = 16
+_MOST_DENSITY = 1.4
 
 
 class Sharpener:
@@ -42,7 +44,9 @@ class Sharpener:
         if not views:
             return rgb
         grids, weights = _placed(cameras[views], origins, points)
-        photographs = [self._photograph(view, *background.tolist()) for view in views]
+        sizes = torch.cat([self._dataset.cameras.width, self._dataset.cameras.height], 1)[views].to(self._device)
+        each = zip(views, _densities(grids, sizes).tolist(), strict=True)
+        photographs = [_reduced(self._photograph(view, *background.tolist()), density) for view, density in each]
         picture = rgb.permute(2, 0, 1).contiguous()
         return blended(picture, photographs, grids, weights * shares[:, None, None, None]).permute(1, 2, 0)
 
@@ -63,6 +67,21 @@ def _placed(cameras: Projection, origins: Tensor, points: Tensor) -> tuple[Tenso
     zoom = (far / near.clamp(min=1e-30)).clamp_(min=1e-30).log_().mul_(_ZOOM / 2).square_()
     inside = ((1 - torch.maximum(*grids.abs().unbind(1))) / _BORDER).clamp_(0, 1)
     return grids, (inside * _PRESENCE / (chord + zoom + _LEAST_ANGLE**2))[:, None]
+
+
+def _densities(grids: Tensor, sizes: Tensor) -> Tensor:
+    """[V]: how many of each photograph's pixels typically lie across one of the picture's."""
+    coarse = grids[..., ::4, ::4]
+    steps = (coarse.diff(dim=3) * sizes[..., None, None] / 8).square().sum(1).sqrt()
+    return steps.where(coarse[..., 1:].abs().amax(1) < 1, torch.nan).flatten(1).nanmedian(1).values.nan_to_num(1)
+
+
+def _reduced(photograph: Tensor, density: float) -> Tensor:
+    """To near the picture's own density, so that detail which it cannot hold does not shimmer."""
+    if density <= _MOST_DENSITY:
+        return photograph
+    size = [math.ceil(side * _MOST_DENSITY / density) for side in photograph.shape[1:]]
+    return functional.interpolate(photograph[None], size, mode="bilinear", antialias=True)[0]
 
 
 def _chosen(scores: Tensor) -> tuple[list[int], Tensor]:

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import ExifTags, Image, ImageFilter
+from PIL import ExifTags, Image, ImageFilter, ImageOps
 from scipy.spatial.transform import Rotation
 
 from radnerf_ns import cli
@@ -14,7 +14,7 @@ from radnerf_ns.common.captures import read_capture
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.posing import capture as posing
 from radnerf_ns.common.posing.pairs import pairs_to_match
-from radnerf_ns.common.posing.stills import Folders
+from radnerf_ns.common.posing.stills import Folders, photograph_stills
 from radnerf_ns.common.posing.video import chosen_frames, video_stills
 from radnerf_ns.common.synth import write_scene
 
@@ -38,6 +38,8 @@ def test_a_phones_folder_trains_and_is_posed_once(make_trainer, tmp_path, capsys
         image.save(photos / f"IMG {view}.jpg", exif=tags, quality=95)
     noise(0, (256, 192)).save(photos / "stray.png")
     (photos / "cut.jpg").write_bytes(b"\xff\xd8")
+    (photos / "masks").mkdir()
+    Image.new("L", (256, 192), 255).save(photos / "masks/IMG 1.png")
     before = sorted(photos.iterdir())
     config = make_trainer(photos, 0).config
     printed = " ".join(capsys.readouterr().out.split())
@@ -46,6 +48,7 @@ def test_a_phones_folder_trains_and_is_posed_once(make_trainer, tmp_path, capsys
     found, true = read_capture(config.pipeline.datamanager.data), read_capture(scene)
     assert found.source.is_relative_to(config.output_dir) and len(found.points()) > 100
     assert [view.name for view in found.views] == [f"IMG {view}.jpg" for view in range(8)]
+    assert found.views[1].mask.name == "IMG 1.png"
     turns = [Rotation.from_matrix([view.c2w[:, :3] for view in each.views]) for each in (found, true)]
     assert ((turns[0][0].inv() * turns[0]).inv() * (turns[1][0].inv() * turns[1])).magnitude().max() < np.radians(2)
     monkeypatch.setattr(posing, "pose", lambda *_: pytest.fail("posed again"))
@@ -72,8 +75,10 @@ def test_captures_and_folders_of_them_are_never_posed(capture, tmp_path):
     (tmp_path / "scene").symlink_to(capture)
     assert not posing.needs_poses(tmp_path)
     (tmp_path / "scene").unlink()
-    (tmp_path / "transforms.json").write_text(json.dumps({"frames": []})[:-3])
-    assert not posing.needs_poses(tmp_path)
+    described = json.loads((capture / "transforms.json").read_text())
+    for text in (json.dumps(described), json.dumps(described)[:-3]):  # of other images, and cut short
+        (tmp_path / "transforms.json").write_text(text.replace("images/0", "elsewhere/x"))
+        assert not posing.needs_poses(tmp_path)
 
 
 def test_a_videos_frames_are_upright_and_the_sharp_ones(tmp_path):
@@ -105,3 +110,16 @@ def test_few_pairs_join_pictures_that_are_in_no_order():
     pairs = pairs_to_match(lambda view: features[10 * places[view] :][:100], 100)
     joined = {tuple(sorted(places[list(pair)])) for pair in pairs}
     assert len(pairs) <= 9 * 100 and all((place, place + 1) in joined for place in range(99))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.JPG", "a.PNG", "a.tif", "a.heic"])
+def test_photographs_come_out_as_a_viewer_shows_them(tmp_path, name, orientation):
+    pillow_heif.register_heif_opener()
+    (tags := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    noise(0).save(file := tmp_path / name, exif=tags)
+    (out := tmp_path / "out").mkdir()
+    (still,) = photograph_stills([file], Folders(out, out))
+    shown, written = ImageOps.exif_transpose(Image.open(file)), Image.open(out / still.name)
+    assert still.size == shown.size and written.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    assert np.abs(np.asarray(written, float) - np.asarray(shown)).mean() < 5

@@ -20,7 +20,7 @@ from radnerf_ns import cli
 from radnerf_ns.api import Run
 from radnerf_ns.commands import export
 from radnerf_ns.common.errors import InputError
-from radnerf_ns.export import depth_maps, files
+from radnerf_ns.export import depth_maps, files, texture
 from tests.support.surfaces import all_true_points, true_points
 
 pytestmark = pytest.mark.slow
@@ -148,3 +148,12 @@ def test_a_run_answers_density_and_colour_at_points(trained, capture):
     photograph = np.asarray(Image.open(capture / "images/0009.png"))[55:70:3, 10:90:8] / 255
     assert np.median(weights.sum(0)) > 0.9 and np.abs(rgb - photograph).mean() < 0.1
     assert run.query(np.empty((0, 3)))["rgb"].shape == (0, 3)
+
+
+def test_a_texture_holds_nothing_that_is_masked_or_unused(trained, monkeypatch):
+    dataset = trained.pipeline.datamanager.train_dataset
+    red, mask = np.full((72, 96, 4), [255, 0, 0, 255], np.uint8), np.arange(96) < np.full((72, 1), 48)
+    monkeypatch.setattr(dataset, "read", lambda view: (red, mask))
+    atlas = texture._atlas(dataset, [0])[0]
+    is_red = np.asarray(texture._only_used(atlas, np.array([[[0, 0], [1, 0], [0, 0.2]]])))[..., 0] == 255
+    assert is_red[:5, :48].all() and not is_red[:, 48:].any() and not is_red[30:].any()

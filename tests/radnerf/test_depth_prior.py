@@ -63,6 +63,7 @@ def test_few_views_learn_a_better_scene_with_either(make_trainer, capture, sense
     assert ["trained_on_depth_maps" in each for each in (plain, *guided)] == [False, True, False]
     resumed = make_trainer(capture, 101, FEW | {PRIOR: "auto", "load_dir": matched.base_dir})
     assert resumed.pipeline.config.model.depth_prior == "stereo"
+    assert make_trainer(capture, 101, FEW | {"load_dir": sensed.base_dir}).pipeline.evaluator.was_taught_depth
 
 
 @pytest.mark.parametrize("kind", ["sensor", "stereo"])

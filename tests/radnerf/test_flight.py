@@ -28,6 +28,7 @@ CAPTURES = {
     "arc": ("sway", arc(0.3)),
     "facing": ("sway", looking(0.3 * np.stack([np.cos(20 * STEPS), 0 * STEPS, np.sin(20 * STEPS)], 1), [0, 1.0, 0])),
     "corridor": ("walk", looking(np.stack([12 * STEPS, np.sin(6 * STEPS), 0 * STEPS], 1), [1.0, 0, 0])),
+    "forward": ("walk", looking(np.stack([1.5 * STEPS, 0 * STEPS, 0 * STEPS], 1), [1.0, 0, 0])),
     "outward": ("walk", looking(0.2 * arc(1)[..., 3], arc(1)[..., 3] * [1, 1, 0])),
     "drone": ("walk", looking(np.stack([8 * STEPS, np.sin(6 * STEPS), 2 + 0 * STEPS], 1), -UP, [0, 1.0, 0])),
 }
@@ -45,3 +46,10 @@ def test_a_flight_suits_its_capture_and_is_smooth_and_upright_and_near_the_camer
     assert gaps.max() < 0.3 and np.ptp(poses[..., 3], axis=0).max() > 0.5 * np.ptp(c2w[..., 3], axis=0).max()
     assert (poses[..., :3] * c2w[nearest, :, :3]).sum(1).min() > 0.95
     assert np.abs(poses[:, 2, 0]).max() < 0.02 and np.abs(np.diff(poses, 2, axis=0)).max() < 0.02
+
+
+def test_a_walk_there_and_back_turns_round_slowly():
+    line = np.stack([8 * STEPS, 0 * STEPS, 0 * STEPS], 1)
+    flight = plan_flight(np.concatenate([looking(line, [1.0, 0, 0]), looking(line[::-1], [-1.0, 0, 0])]), 2.0)
+    forwards = flight.poses(round(24 * flight.seconds))[..., 2]
+    assert forwards[0] @ forwards[-1] < -0.99 and (forwards[1:] * forwards[:-1]).sum(1).min() > 0.99

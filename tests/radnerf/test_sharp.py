@@ -13,7 +13,7 @@ from radnerf_ns.common.captures.masking import Masking
 from radnerf_ns.scene.cameras import pixel_centres
 from radnerf_ns.scene.projection import Projection
 from radnerf_ns.sharp.blend import blended
-from radnerf_ns.sharp.sources import Sharpener, _chosen
+from radnerf_ns.sharp.sources import Sharpener, _chosen, _densities, _reduced
 
 CPU = torch.device("cpu")
 
@@ -90,3 +90,10 @@ def test_what_a_crop_takes_away_stays_away(trained):
     outputs = trained.pipeline.model.get_outputs_for_camera(trained.pipeline.datamanager.eval_dataset.cameras[:1], box)
     is_empty = outputs["accumulation"][..., 0] == 0
     assert is_empty.any() and torch.equal(outputs["sharp"][is_empty], outputs["rgb"][is_empty])
+
+
+def test_a_small_picture_gets_no_detail_that_it_cannot_hold():
+    stripes, grids = (torch.arange(200) % 2.0).expand(4, 200, 200), (2 * pixel_centres(37, 37, CPU) - 1).T
+    density = float(_densities(grids.view(1, 2, 37, 37), torch.tensor([[200, 200]])))
+    assert density == pytest.approx(200 / 37, rel=0.01) and _reduced(stripes, density).std() < 0.05
+    assert _reduced(stripes, 1.1) is stripes

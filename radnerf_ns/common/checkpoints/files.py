@@ -45,7 +45,7 @@ def write_whole(
             with through.open("ab") as file:
                 os.fsync(file.fileno())
             through.replace(path)
-        except Exception:
+        except (Exception, KeyboardInterrupt):
             with suppress(OSError):
                 through.unlink()
             raise

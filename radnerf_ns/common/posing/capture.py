@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +12,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from radnerf_ns.common.captures.layouts import is_capture
+from radnerf_ns.common.captures.files import visible
+from radnerf_ns.common.captures.layouts import has_poses, is_capture
+from radnerf_ns.common.captures.names import is_dynamic_mask
 from radnerf_ns.common.captures.poses import opengl_from_opencv
 from radnerf_ns.common.errors import InputError, check_writable, note, writing
 from radnerf_ns.common.posing.stills import Folders, Still, photograph_stills, photographs_in
@@ -32,14 +36,14 @@ def needs_poses(data: Path) -> bool:
         return _is_video(data)
     if len(photographs_in(data)) < _LEAST_POSED:
         return False
-    return not any(map(is_capture, (data, *data.glob("[!.]*/"), *data.glob("[!.]*/[!.]*/"))))
+    return not has_poses(data) and not any(map(is_capture, (*data.glob("[!.]*/"), *data.glob("[!.]*/[!.]*/"))))
 
 
 def posed_once(source: Path, below: Path) -> Path:
     """The capture for these files in a folder of `below`, which is made unless an earlier call has made it."""
     digest = hashlib.sha1()
     for file in photographs_in(source) if source.is_dir() else [source]:
-        with file.open("rb") as stream:
+        with suppress(OSError), file.open("rb") as stream:  # posing names what cannot be read
             digest.update(os.fsencode(f"{file.name} {file.stat().st_size}") + stream.read(_FINGERPRINT_BYTES))
     out = below / f"{source.stem}-{digest.hexdigest()[:10]}"
     with writing(below, "Choose another --output-dir."):
@@ -48,8 +52,13 @@ def posed_once(source: Path, below: Path) -> Path:
     with lock:  # several ranks ask at once
         if out.exists():
             note(f"Using the poses in {out}")
+            if files := photographs_in(source):  # masks and labels may have been drawn since
+                with writing(out):
+                    _copy_annotations(source, files[0].parent, out)
         else:
             note(f"{source} has no poses, so they are found first.")
+            if is_capture(source.parent):
+                note(f"To use those in {source.parent} instead, give that folder to --data.")
             pose(source, out)
     return out
 
@@ -62,13 +71,17 @@ def pose(source: Path, out: Path) -> None:
     check_writable(out := out.resolve())
     with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=out.parent, prefix=".posing-") as name:
+        with TemporaryDirectory(dir=out if out.exists() else out.parent, prefix=".posing-") as name:
             scratch = Path(name)
             folders = Folders(scratch / "capture/images", scratch / "matched")
             for folder in (folders.images, folders.matched):
                 folder.mkdir(parents=True)
             summary = _pose_into(folders, source, files, scratch)
-            folders.images.parent.replace(out)
+            if out.exists():  # it may be a mount point, or the working directory
+                for made in sorted(folders.images.parent.iterdir()):
+                    made.replace(out / made.name)
+            else:
+                folders.images.parent.replace(out)
     note(f"{summary} The capture is in {out}")
 
 
@@ -111,7 +124,29 @@ def _pose_into(folders: Folders, source: Path, files: list[Path], scratch: Path)
     model.export_PLY(str(capture / "points.ply"))
     described = {"camera_model": "OPENCV", "ply_file_path": "points.ply", "frames": frames}
     (capture / "transforms.json").write_text(json.dumps(described, indent=1))
+    if files:
+        _copy_annotations(source, files[0].parent, capture)
     return summary
+
+
+def _copy_annotations(source: Path, photographs: Path, capture: Path) -> None:
+    """Masks and labels, to the places that they have beside the photographs. The capture's reader finds them there."""
+    for folder, copies in {photographs: capture / "images", source: capture}.items():
+        for each in _annotations(folder):
+            if each.is_dir():
+                shutil.copytree(each, copies / each.name, copy_function=shutil.copyfile, dirs_exist_ok=True)
+            elif each.name != "transforms.json":
+                is_beside = folder == photographs and (is_dynamic_mask(each) or each.suffix.lower() == ".json")
+                shutil.copyfile(each, (capture / "images" if is_beside else copies) / each.name)
+
+
+def _annotations(folder: Path) -> list[Path]:
+    def is_one(path: Path) -> bool:
+        if path.is_dir():
+            return path.name.lower() in ("masks", "labels", "annotations")
+        return is_dynamic_mask(path) or path.suffix.lower() in (".json", ".txt")
+
+    return list(filter(is_one, visible(folder)))
 
 
 def _frame(still: Still, image: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from radnerf_ns.common.captures.files import list_files
 from radnerf_ns.common.captures.images import as_rgba, opened
@@ -17,6 +17,8 @@ from radnerf_ns.common.captures.names import IMAGE_SUFFIXES, is_dynamic_mask, na
 from radnerf_ns.common.errors import InputError, note
 
 _HEIF_SUFFIXES = ".heic", ".heif"
+_TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
+"""By EXIF orientation. Pillow's own function also rewrites the tags, and fails on odd ones."""
 _MATCHED_SIDE = 1024
 _FILM_DIAGONAL = math.hypot(36, 24)
 
@@ -49,7 +51,7 @@ class Folders:
         """Writes the small copy of an upright picture, and the picture unless it is there."""
         picture = Image.fromarray(as_rgba(picture)) if picture.mode != "RGB" else picture
         if not (file := self.images / name).exists():
-            (picture if file.suffix == ".png" else picture.convert("RGB")).save(file, quality=95, subsampling=0)
+            (picture if file.suffix.lower() == ".png" else picture.convert("RGB")).save(file, quality=95, subsampling=0)
         shrink = min(1.0, _MATCHED_SIDE / max(picture.size))
         width, height = (max(1, round(shrink * side)) for side in picture.size)
         still = Still(name, origin, picture.size, (width, height), camera, focal)
@@ -67,10 +69,9 @@ def photographs_in(folder: Path) -> list[Path]:
 
 def photograph_stills(files: list[Path], folders: Folders) -> Iterator[Still]:
     """A file that cannot be read is named, and left out."""
-    if any(file.suffix.lower() in _HEIF_SUFFIXES for file in files):
-        import pillow_heif
+    import pillow_heif
 
-        pillow_heif.register_heif_opener()
+    pillow_heif.register_heif_opener()  # also for those that were only renamed .jpg
     taken = {file.name.casefold() for file in files}
     for file in files:
         try:
@@ -91,10 +92,12 @@ def photograph_stills(files: list[Path], folders: Folders) -> Iterator[Still]:
 def _read(file: Path) -> tuple[Image.Image, bool, str, float | None]:
     """The upright picture, whether the file can serve as it is, its camera and its focal length."""
     with opened(file) as image:
+        image.load()  # which turns a TIFF or a HEIC, and drops its orientation
         tags = image.getexif()
         lens = tags.get_ifd(ExifTags.IFD.Exif)
-        is_ready = image.format in ("JPEG", "MPO", "PNG") and tags.get(ExifTags.Base.Orientation, 1) == 1
+        turn = _TURNS.get(tags.get(ExifTags.Base.Orientation, 1))
+        is_ready = image.format in ("JPEG", "MPO", "PNG") and turn is None
         film = lens.get(ExifTags.Base.FocalLengthIn35mmFilm)
         camera = repr((tags.get(ExifTags.Base.Model), lens.get(ExifTags.Base.FocalLength), film))
         focal = film / _FILM_DIAGONAL if isinstance(film, int) and film > 0 else None
-        return ImageOps.exif_transpose(image), is_ready, camera, focal
+        return image.copy() if turn is None else image.transpose(turn), is_ready, camera, focal

@@ -180,6 +180,8 @@ class RunConfig(TrainerConfig):
         manager: Any = self.pipeline.datamanager
         source = manager.data and manager.data.expanduser().resolve()
         if source and isinstance(manager.dataparser, CaptureParserConfig) and needs_poses(source):
+            if self.machine.num_machines > 1:  # each could find another frame
+                raise InputError(f"{source} has no poses. Run `radnerf pose` once, and give every machine the result.")
             self.experiment_name = self.experiment_name or source.stem
             self.data = posed_once(source, self.output_dir / "posed")
             self.pipeline = replace(self.pipeline, datamanager=replace(manager, data=self.data))

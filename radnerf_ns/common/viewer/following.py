@@ -3,13 +3,14 @@
 nerfstudio draws those at full size, and so on a CPU minutes apart. These are smaller, and come every few seconds.
 """
 
-from contextlib import suppress
 from time import monotonic
 
 from nerfstudio.viewer.render_state_machine import RenderStateMachine
 from nerfstudio.viewer.utils import CameraState
 from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO, Viewer
 from nerfstudio.viewer_legacy.server.viewer_utils import IOChangeException
+
+from radnerf_ns.common.errors import note_once
 
 _INTERVAL = 3.0
 _SHARE = 0.07
@@ -41,7 +42,11 @@ class Follower:
         """Through a second state machine, which is never started, so the page's own stays at rest."""
         painter = RenderStateMachine(self._viewer, VISER_NERFSTUDIO_SCALE_RATIO, own.client)
         painter.target_fps, painter.output_keys = 1 / self._seconds, own.output_keys  # type: ignore[assignment]
-        with suppress(IOChangeException):
+        try:
             outputs = painter._render_img(camera)
             if own.state == "high":
                 painter._send_output_to_viewer(outputs)
+        except IOChangeException:
+            pass
+        except Exception as error:  # a picture must not end the training
+            note_once(f"The viewer could not follow training. {error}")

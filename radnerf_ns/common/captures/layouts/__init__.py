@@ -39,6 +39,14 @@ def is_capture(path: Path) -> bool:
         return True
 
 
+def has_poses(path: Path) -> bool:
+    """Likewise, but even if none of its images is found."""
+    try:
+        return any(read(path) for read in LAYOUTS.values())
+    except InputError:
+        return True
+
+
 # In order of preference: `ns-process-data` leaves a COLMAP model beside its JSON, and LLFF's poses drop distortion.
 LAYOUTS: dict[str, Callable[[Path], Listing | None]] = {
     "transforms.json": transforms.read,
