@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
+import cv2
 import torch
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.models.base_model import Model
 from torch import Tensor
 
 from radnerf_ns.common.captures.annotations import resize_nearest
+from radnerf_ns.common.captures.poses import level_up
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.waiting import counted
+from radnerf_ns.export.sky import is_sky
 from radnerf_ns.field.rays import axes_of
 from radnerf_ns.scene.agreement import agreement
 from radnerf_ns.scene.projection import Projection
@@ -34,7 +36,7 @@ class DepthMaps:
     points: Tensor
     """[V, h, w, 3]"""
     colours: Tensor
-    """[V, h, w, 3], as rendered."""
+    """[V, h, w, 3], the photographs'."""
     labels: Tensor | None
     """Likewise, the classes' colours."""
 
@@ -49,12 +51,16 @@ def render_depth_maps(model: Model, dataset: CaptureDataset) -> DepthMaps:
     ]
     maps = {name: torch.stack([view[name] for view in each]) for name in each[0]}
     projection, distances = Projection.of(cameras, torch.device("cpu")), maps["distances"]
+    c2w, photographs, points = cameras.camera_to_worlds, maps["photographs"], maps["points"]
+    stations, up = _stations(c2w), torch.from_numpy(level_up(c2w.numpy())).float()
+    nearest = torch.cdist(stations, stations).fill_diagonal_(-1).argsort(1)[:, 1:]
+    for view, others in enumerate(nearest[:, : 2 * _NEIGHBOURS : 2]):  # further apart, for more parallax
+        sky = is_sky(photographs[view], c2w[view, :, 3], points[view], up, photographs[others], projection[others])
+        distances[view][sky] = torch.inf
     is_surface = distances.isfinite()
     is_kept = is_surface & (distances < _FURTHEST * distances[is_surface].median())
-    stations = _stations(cameras.camera_to_worlds)
-    apart = torch.cdist(stations, stations).fill_diagonal_(torch.inf)
-    for view, others in enumerate(apart.topk(min(_NEIGHBOURS, len(views) - 1), largest=False).indices):
-        agreed = agreement(maps["points"][view].flatten(0, 1), distances[others], projection[others], _TOLERANCE)
+    for view, others in enumerate(nearest[:, :_NEIGHBOURS]):
+        agreed = agreement(points[view].flatten(0, 1), distances[others], projection[others], _TOLERANCE)
         is_kept[view] &= agreed.view_as(is_kept[view]) > 0.5
     if not is_kept.any():
         raise InputError("This run's views agree on no surface. Train it for longer.")
@@ -62,8 +68,8 @@ def render_depth_maps(model: Model, dataset: CaptureDataset) -> DepthMaps:
         views=views,
         cameras=projection,
         distances=distances.where(is_kept | ~is_surface, torch.nan),
-        points=maps["points"],
-        colours=maps["rgb"],
+        points=points,
+        colours=photographs,
         labels=maps.get("labels"),
     )
 
@@ -72,10 +78,12 @@ def _rendered(model: Model, dataset: CaptureDataset, view: int, camera: Cameras)
     outputs, rays = model.get_outputs_for_camera(camera.to(model.device)), camera.generate_rays(0)
     depth = outputs["depth"].cpu()
     distances = depth.where(outputs["accumulation"].cpu() > 0.5, torch.inf)[..., 0]
-    if (mask := dataset.read(view)[1]) is not None:
-        is_hidden = torch.from_numpy(resize_nearest(mask.view(np.uint8), (depth.shape[1], len(depth))) == 0)
+    data, size = dataset.get_data(view), (depth.shape[1], len(depth))
+    if "mask" in data:
+        is_hidden = torch.from_numpy(resize_nearest(data["mask"][..., 0].byte().numpy(), size) == 0)
         distances[is_hidden] = torch.inf if dataset.masking.masks_cut_out else torch.nan
-    pictures = {name: outputs[name].cpu() for name in ("rgb", "labels") if name in outputs}
+    pictures = {"photographs": torch.from_numpy(cv2.resize(data["image"].numpy(), size, interpolation=cv2.INTER_AREA))}
+    pictures |= {"labels": outputs["labels"].cpu()} if "labels" in outputs else {}
     return pictures | {"distances": distances, "points": rays.origins + depth * rays.directions}
 
 

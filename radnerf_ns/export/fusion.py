@@ -11,6 +11,7 @@ import torch
 from scipy import ndimage
 from skimage.measure import marching_cubes
 from torch import Tensor
+from torch.nn import functional
 from trimesh import Trimesh
 from trimesh.graph import connected_component_labels
 
@@ -23,8 +24,9 @@ _MOST_SIDE = 448
 _SUBJECT_SHARE = 0.6
 """Of the pixels, whose points are not contracted."""
 _OUTLIERS = 0.002
-_BAND, _TRUNCATION = 2, 4.0
+_BAND, _TRUNCATION = 2, 3.0
 """In voxels."""
+_LEAST_FACING = 0.25
 _LEAST_PIECE = 0.002
 """Of all faces. Smaller pieces are floaters."""
 
@@ -108,9 +110,16 @@ def _signed_distances(maps: DepthMaps, points: Tensor, truncation: Tensor) -> Te
     total, count = torch.zeros(2, len(points))
     distances = maps.distances.clamp(max=1e6)  # infinities cannot be interpolated
     for view in counted(range(len(distances)), "Fusing", len(distances)):
-        own, theirs = distances_at(points, distances[view, None], maps.cameras[[view]])
-        signed = ((theirs - own)[0] / truncation).clamp_(max=1)
+        both = torch.stack([distances[view], _facing(maps.points[view], maps.cameras.positions[view, :, 0])])
+        (own, _), (theirs, facing) = distances_at(points, both, maps.cameras[[view, view]])
+        signed = ((theirs - own) * facing / truncation).clamp_(max=1)
         is_seen = signed > -1
         total += signed.where(is_seen, 0)
         count += is_seen
     return total / count
+
+
+def _facing(points: Tensor, origin: Tensor) -> Tensor:
+    """The cosine [h, w] at which a view meets its surfaces. By distance along the rays alone, a floor would be thin."""
+    normals = functional.normalize(torch.cross(*torch.gradient(points, dim=(0, 1)), dim=-1), dim=-1, eps=1e-20)
+    return (normals * functional.normalize(points - origin, dim=-1)).sum(-1).abs().clamp(min=_LEAST_FACING)

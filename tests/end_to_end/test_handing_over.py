@@ -8,7 +8,9 @@ import av
 import numpy as np
 import open3d
 import pytest
+import torch
 import trimesh
+from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.scripts import exporter
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -21,6 +23,8 @@ from radnerf_ns.api import Run
 from radnerf_ns.commands import export
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.export import depth_maps, files, texture
+from radnerf_ns.export.sky import is_sky
+from radnerf_ns.scene.projection import Projection
 from tests.support.surfaces import all_true_points, true_points
 
 pytestmark = pytest.mark.slow
@@ -157,3 +161,16 @@ def test_a_texture_holds_nothing_that_is_masked_or_unused(trained, monkeypatch):
     atlas = texture._atlas(dataset, [0])[0]
     is_red = np.asarray(texture._only_used(atlas, np.array([[[0, 0], [1, 0], [0, 0.2]]])))[..., 0] == 255
     assert is_red[:5, :48].all() and not is_red[:, 48:].any() and not is_red[30:].any()
+
+
+def test_the_sky_is_told_by_its_lack_of_parallax():
+    """Beside a wall at z = -2, which the depth takes the sky for."""
+    c2w = torch.eye(4)[:3].repeat(3, 1, 1)
+    c2w[:, 0, 3] = torch.tensor([0, -0.2, 0.2])
+    cameras = Cameras(c2w, 40.0, 40.0, 32.0, 24.0, 64, 48)
+    rays = [cameras.generate_rays(view) for view in range(3)]
+    points = torch.stack([each.origins - 2 * each.directions / each.directions[..., 2:] for each in rays])
+    seen = points.where(points[..., :1] > 0, 2 * rays[0].directions)
+    photographs, others = 0.5 + 0.3 * (9 * seen[..., :1]).sin().expand(-1, -1, -1, 3), Projection.of(cameras[1:], "cpu")
+    sky = is_sky(photographs[0], torch.zeros(3), points[0], torch.tensor([0, 1.0, 0]), photographs[1:], others)
+    assert sky[:24, :22].all() and not sky[:, 40:].any() and not sky[24:].any()
