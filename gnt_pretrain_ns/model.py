@@ -92,7 +92,13 @@ class GntModel(Model):
         self.head: Head | None = None
         if self.task:
             read = backbone.channels if backbone else 0
-            self.head = Head(sizes.network, self.task.channels, backbone_channels=read, lends=sizes.lends_labels)
+            self.head = Head(
+                sizes.network,
+                self.task.channels,
+                backbone_channels=read,
+                lends=sizes.lends_labels,
+                classifies=isinstance(self.task, Semantic),
+            )
         self.to(device)
         self.renderer = Renderer(
             Predictor(self.network, self.task, self.head, backbone),

@@ -18,8 +18,10 @@ from gnt_pretrain_ns.network.witnesses import COMPARED, Lenders, Lending, Witnes
 _CHANNELS, _HIDDEN = 32, 64
 _READ = 48
 """The channels that a backbone's features are reduced to."""
-_FEATURE_DROPOUT = 0.2
-"""A backbone's features are the same in every batch, and a few photographs' are soon learned by heart."""
+_FEATURE_DROPOUT = {False: 0.2, True: 0.5}
+"""For depth and for classes. A backbone's features are the same in every batch, and soon learned by heart."""
+_OWN_DROPOUT = 0.3
+"""The share of rays whose class must come from the backbone alone. In a few scenes, colour and place would tell it."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class HeadContext:
     """What the context net makes of it."""
     sources: Witnesses | None
     lenders: Lenders | None
+    is_training: bool
 
     def map_tensors(self, change: Callable[[Tensor], Tensor]) -> "HeadContext":
         """With each learned tensor that rays read changed."""
@@ -122,9 +125,12 @@ def _bearings(rays: TargetRays, depths: Tensor) -> Tensor:
 
 
 class Head(nn.Module):
-    def __init__(self, network: NetworkConfig, channels: int, *, backbone_channels: int, lends: bool) -> None:
+    def __init__(
+        self, network: NetworkConfig, channels: int, *, backbone_channels: int, lends: bool, classifies: bool
+    ) -> None:
         """`backbone_channels` is 0 without a backbone."""
         super().__init__()
+        self.classifies = classifies
         gathered = _READ if backbone_channels else 0
         self.context_net = ContextNet(gathered) if network.matching else None
         self.sample_logit = nn.Linear(network.width, 1, bias=False)
@@ -140,13 +146,15 @@ class Head(nn.Module):
         self, cost_volume: CostVolume | None, sources: Witnesses | None, lenders: Lenders | None, *, is_training: bool
     ) -> HeadContext:
         if self.from_backbone is not None and sources and (features := sources.features) is not None:
-            kept = functional.dropout(features.new_ones(features.shape[-1]).float(), _FEATURE_DROPOUT, is_training)
+            kept = functional.dropout(
+                features.new_ones(features.shape[-1]).float(), _FEATURE_DROPOUT[self.classifies], is_training
+            )
             read = functional.linear(features.float(), self.from_backbone.weight * kept, self.from_backbone.bias)
             sources = replace(sources, features=torch.cat([0.5 * read.float(), _compared(features)], -1))
             if lenders and lenders.features is not None:
                 lenders = replace(lenders, features=_compared(lenders.features))
         around = None if self.context_net is None else self.context_net(cost_volume, sources)
-        return HeadContext(cost_volume, around, sources, lenders)
+        return HeadContext(cost_volume, around, sources, lenders, is_training)
 
     def forward(self, rays: TargetRays, last: Pass, context: HeadContext) -> HeadOutput:
         weights = (self.sample_logit(last.tokens)[..., 0].float() + (last.weights + 1e-4).log()).softmax(-1)
@@ -159,7 +167,10 @@ class Head(nn.Module):
             smooth = around[:, 0]
             inputs += [(5 * (smooth - log_depth)).tanh()[:, None], around[:, 1:]]
         gathered, lent_logits = self._consult(rays, last, context)
-        values = self.layers(torch.cat([*inputs, *gathered], -1)).float()
+        own = torch.cat(inputs, -1)
+        if gathered and self.classifies and context.is_training:
+            own = own * (torch.rand_like(own[:, :1]) > _OWN_DROPOUT)
+        values = self.layers(torch.cat([own, *gathered], -1)).float()
         return HeadOutput(rays, values, log_depth, smooth, last.cost_features, lent_logits)
 
     def _consult(self, rays: TargetRays, last: Pass, context: HeadContext) -> tuple[list[Tensor], Tensor | None]:
