@@ -54,7 +54,11 @@ def _refine_lenses(model: pycolmap.Reconstruction) -> None:
     options.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1
     options.ceres.solver_options.max_num_iterations = 25
     options.ceres.solver_options.num_threads = thread_count()
-    pycolmap.bundle_adjustment(model, options)
+    views = pycolmap.BundleAdjustmentConfig()
+    for view in model.reg_image_ids():
+        views.add_image(view)
+    views.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+    pycolmap.create_default_bundle_adjuster(options, views, model).solve()  # its plainer function always logs
 
 
 def _extract(stills: list[Still], matched: Path, database: Path) -> None:
@@ -98,4 +102,7 @@ def _mapping_options() -> pycolmap.IncrementalPipelineOptions:
     options.ba_local_max_num_iterations = 8
     options.ba_global_max_num_iterations = 25
     options.ba_local_function_tolerance = options.ba_global_function_tolerance = 1e-5
+    # By default it drops points with little parallax. Those of a skyline are what keeps a long path from bending.
+    options.mapper.filter_min_tri_angle = options.triangulation.min_angle = 0.2
+    options.mapper.ba_local_min_tri_angle = 2
     return options
