@@ -109,7 +109,7 @@ def test_few_pairs_join_pictures_that_are_in_no_order():
     features, places = rng.integers(0, 256, (1100, 128), np.uint8), rng.permutation(100)
     pairs = pairs_to_match(lambda view: features[10 * places[view] :][:100], 100)
     joined = {tuple(sorted(places[list(pair)])) for pair in pairs}
-    assert len(pairs) <= 9 * 100 and all((place, place + 1) in joined for place in range(99))
+    assert len(pairs) <= 10 * 100 and all((place, place + 1) in joined for place in range(99))
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

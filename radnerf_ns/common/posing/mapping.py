@@ -52,7 +52,7 @@ def _refine_lenses(model: pycolmap.Reconstruction) -> None:
         camera.model, camera.params = pycolmap.CameraModelId.RADIAL, [*camera.params, 0]
     options = pycolmap.BundleAdjustmentOptions(refine_principal_point=True, print_summary=False)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.SOFT_L1
-    options.ceres.solver_options.max_num_iterations = 25
+    options.ceres.solver_options.max_num_iterations = 60
     options.ceres.solver_options.num_threads = thread_count()
     views = pycolmap.BundleAdjustmentConfig()
     for view in model.reg_image_ids():
@@ -94,11 +94,11 @@ def _match(stills: list[Still], database: Path, listing: Path) -> None:
 
 
 def _mapping_options() -> pycolmap.IncrementalPipelineOptions:
-    """With a third of COLMAP's adjustments of the whole model, which take most of its time."""
+    """With fewer of COLMAP's adjustments of the whole model, which take most of its time."""
     options = pycolmap.IncrementalPipelineOptions(num_threads=thread_count(), random_seed=0, min_model_size=3)
-    options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.4
+    options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.25
     options.ba_global_max_refinements = 2
-    options.ba_local_max_refinements = 1
+    options.ba_local_max_refinements = 2
     options.ba_local_max_num_iterations = 8
     options.ba_global_max_num_iterations = 25
     options.ba_local_function_tolerance = options.ba_global_function_tolerance = 1e-5

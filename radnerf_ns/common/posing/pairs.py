@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-_IN_ORDER = 1, 2, 4
+_IN_ORDER = 1, 2, 3, 5
 _ALIKE = 6
 _WORDS, _SAMPLES = 32, 20_000
 
