@@ -44,7 +44,7 @@ def video(run: Path, out: Path, show: str | None, seconds: float | None, height:
     path = Cameras(poses, focal, focal, width / 2, height / 2, width, height).to(model.device)
     frames = (_picture(model.get_outputs_for_camera(path[n : n + 1]), show, depths) for n in range(len(path)))
     write_whole(out.resolve(), lambda file: _encode(counted(frames, "Rendering", len(path), STDERR), file))
-    print(f"Wrote {out}: {show}, {flight.kind} of {len(path) / _FPS:.0f} s, {width}x{height}")
+    print(f"Wrote {out}: {show}, {flight.kind} of {len(path) / _FPS:.1f} s, {width}x{height}")
 
 
 def _probes(model: Model, cameras: Cameras) -> list[Mapping[str, Tensor]]:

@@ -14,7 +14,7 @@ _HEAD = f"""<!doctype html><meta charset="utf-8">{TITLE}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>body {{ font: 15px system-ui; margin: 1em auto; padding: 0 1em; max-width: 70em; overflow-wrap: anywhere }}
 table {{ border-collapse: collapse; display: block; overflow-x: auto }} td {{ min-width: 4em }}
-th, td {{ padding: 4px 8px; border-bottom: 1px solid #ddd; text-align: left }} th {{ min-width: 6em }}
+th, td {{ padding: 4px 8px; border-bottom: 1px solid #ddd; text-align: left }} th {{ min-width: 7em }}
 .best {{ font-weight: bold; background: #dfd }} img {{ max-width: 100% }}
 img[alt*=crop] {{ image-rendering: pixelated }}
 .figures {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(min(15em, 45%), 1fr)) }}
