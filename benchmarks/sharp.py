@@ -18,7 +18,7 @@ from radnerf_ns.scene.projection import Projection
 _NAMES = "rgb", "sharp"
 
 
-def sharp(run: Path, frames: int = 24) -> None:
+def sharp(run: Path, /, frames: int = 24) -> None:
     """Prints both for a path across the capture's middle test view, on which the sources change.
 
     Flicker is the RMS change of a surface point's colour from one frame to the next, in 8-bit steps. It includes the

@@ -121,5 +121,6 @@ def _signed_distances(maps: DepthMaps, points: Tensor, truncation: Tensor) -> Te
 
 def _facing(points: Tensor, origin: Tensor) -> Tensor:
     """The cosine [h, w] at which a view meets its surfaces. By distance along the rays alone, a floor would be thin."""
-    normals = functional.normalize(torch.cross(*torch.gradient(points, dim=(0, 1)), dim=-1), dim=-1, eps=1e-20)
+    down, right = torch.gradient(points, dim=(0, 1))
+    normals = functional.normalize(torch.linalg.cross(down, right), dim=-1, eps=1e-20)
     return (normals * functional.normalize(points - origin, dim=-1)).sum(-1).abs().clamp(min=_LEAST_FACING)

@@ -95,7 +95,7 @@ def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance:
     efforts = _efforts(smooth)
     covered = min(efforts[-1], 1.5 * _MOST_SECONDS / _SECONDS_PER_EFFORT)  # a longer walk would be a blur
     even = _at(np.linspace(0, covered, _STEPS), efforts, smooth)
-    return Flight("walk", distance * even[:, :3], _directions(*even[:, 3:].T, up), up, _seconds(covered))
+    return Flight("walk", distance * even[:, :3], _directions(even[:, 3], even[:, 4], up), up, _seconds(covered))
 
 
 def _angles(directions: np.ndarray, up: np.ndarray) -> np.ndarray:

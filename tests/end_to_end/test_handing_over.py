@@ -48,10 +48,11 @@ def test_surfaces_are_where_the_captures_are(exported, capture, suffix):
     if suffix == ".ply":
         points = np.asarray(open3d.io.read_point_cloud(str(file)).points)
     else:
-        points = trimesh.load_scene(file).to_mesh().sample(30_000)
+        points = trimesh.load_scene(file).to_mesh().sample(200_000)
         points = points[:, [0, 2, 1]] * [1, -1, 1] if suffix == ".glb" else points  # from y up
     near = truth[np.linalg.norm(truth, axis=1) < 2.5]
     # In metres. The cameras are 3 m from the middle, where a pixel spans 4 cm.
+    points = points[np.linalg.norm(points, axis=1) < 3]
     assert np.median(KDTree(truth).query(points)[0]) < 0.1 and np.median(KDTree(points).query(near)[0]) < 0.1
 
 

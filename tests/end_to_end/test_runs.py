@@ -31,7 +31,7 @@ def test_ns_train_then_ns_eval_with_no_network(capture, tmp_path, monkeypatch):
     assert " test view" in training.output and f"ns-viewer --load-config {config}\n" in training.output
     assert math.isfinite(scores["psnr"]) and 0 < scores["ssim"] < 1 and "lpips" not in scores
     assert sum("LPIPS" in line for line in evaluation.output.splitlines()) == 1
-    assert len(list(config.parent.glob("eval-*/*.png"))) == 3 * 4
+    assert len(list(config.parent.glob("eval-*/*.png"))) == 4 * 4
 
 
 @pytest.mark.slow

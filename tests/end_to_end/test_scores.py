@@ -105,7 +105,7 @@ def test_ns_evals_file_is_strict_json(make, capture, tmp_path, monkeypatch):
 
 
 def test_a_view_that_lacks_a_score_is_left_out_of_its_mean(trained, monkeypatch):
-    values = iter([math.nan, 0.2, 0.4, 0.6])
+    values = iter([math.nan, 1, 0.2, 1, 0.4, 1, 0.6, 1])  # each view's, and then its sharp's
     monkeypatch.setattr(images, "ssim", lambda *_: next(values))
     scores = trained.pipeline.get_average_eval_image_metrics()
     assert (scores["ssim"], scores["ssim_std"]) == pytest.approx((0.4, 0.2)) and "images/0000.png/ssim" not in scores

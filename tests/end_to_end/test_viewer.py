@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from nerfstudio.utils.eval_utils import eval_setup
+from nerfstudio.viewer.render_state_machine import RenderStateMachine
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -168,12 +169,20 @@ def test_a_still_camera_sees_training_move_and_end(make_trainer, capture, monkey
     server = trainer.viewer_state.viser_server
     trainer.viewer_state.control_panel._max_res.value = 64
 
+    drawn, send = [], RenderStateMachine._send_output_to_viewer
+
+    def counted_send(machine, *arguments, **options):
+        send(machine, *arguments, **options)
+        drawn.extend([] if machine.is_alive() else [trainer.step])  # the page's own machine is a running thread
+
+    monkeypatch.setattr(RenderStateMachine, "_send_output_to_viewer", counted_send)
+
     def watch():
         try:
             with opened_page(server.get_port()) as page:
                 steps = set()
                 until(lambda: steps.add(page.page.get_by_text("Step: ").inner_text().split()[1]) or len(steps) > 3)
-                assert trainer.pipeline.panel.follower._seconds != following._SHARE * 0.5  # it has drawn
+                until(lambda: len(drawn) > 1)
                 trainer.stop_training = True
                 expect(page.page.get_by_text("Training is done")).to_be_visible(timeout=1000 * PATIENCE)
                 expect(page.page.get_by_text(f"Step: {trainer.step}")).to_be_visible(timeout=1000 * PATIENCE)
