@@ -32,10 +32,8 @@ def few_views(
         seconds: Each rad-nerf's budget. The GNT is not trained.
         output: Where the runs and their pictures go.
     """
-    names = np.array(sorted(view.image.name for view in read_capture(capture).views))
-    tests, others = names[::_TEST_EVERY], np.delete(names, np.s_[::_TEST_EVERY])
-    split = "--pipeline.datamanager.train-views", *evenly_spaced(others, views)
-    split += "--pipeline.datamanager.test-views", *evenly_spaced(tests, _MOST_TESTS)
+    train, tests = spread_split(capture, views, _MOST_TESTS)
+    split = "--pipeline.datamanager.train-views", *train, "--pipeline.datamanager.test-views", *tests
     rows = [("baseline", baseline, method) for method in ("rad-nerf", "nerf-finetune") if baseline]
     rows += [("ours", "", "rad-nerf")] * ours
     for who, prefix, method in rows:
@@ -51,6 +49,14 @@ def few_views(
         scores = json.loads((run / "scores.json").read_text())["results"]
         shown = (f"{score} {scores[score]:.3f}" for score in ("psnr", "ssim", "lpips", "sharp/psnr") if score in scores)
         print(f"{capture.name}, {views} views, {who}, {method}:", ", ".join(shown), flush=True)
+
+
+def spread_split(capture: Path, views: int | None, most_tests: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of evenly spaced training views, or of all, and of test views from among every eighth."""
+    names = np.array(sorted(view.image.name for view in read_capture(capture).views))
+    tests, others = names[::_TEST_EVERY], np.delete(names, np.s_[::_TEST_EVERY])
+    train, tests = evenly_spaced(others, views or len(others)), evenly_spaced(tests, most_tests)
+    return tuple(map(str, train)), tuple(map(str, tests))
 
 
 if __name__ == "__main__":

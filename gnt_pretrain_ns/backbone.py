@@ -17,9 +17,10 @@ from safetensors import SafetensorError
 from gnt_pretrain_ns.corpus.index import cache_folder
 from gnt_pretrain_ns.corpus.scene import Scene
 from gnt_pretrain_ns.network.precision import compute_dtype
-from radnerf_ns.common.checkpoints.files import save_array, write_whole
+from radnerf_ns.common.checkpoints.files import save_array
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.hub import hub_file
+from radnerf_ns.common.whole_files import write_whole
 
 DEFAULT, NONE = "dinov2-small", "none"
 _REPOSITORY = "facebook/dinov2-small"

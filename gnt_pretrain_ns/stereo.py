@@ -15,7 +15,7 @@ from gnt_pretrain_ns.rendering.predictor import Predictor
 from gnt_pretrain_ns.rendering.renderer import Renderer
 from gnt_pretrain_ns.weights.pretrained import PACKAGED, load_pretrained
 from radnerf_ns.common.captures.annotations import Legend
-from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.dataset import CaptureDataset, sizes_of
 
 _SOURCES = 4
 _COUNTS = Sampling(48, 4)
@@ -74,5 +74,5 @@ def _perspective(cameras: Cameras) -> PerspectiveCameras:
         focals=torch.cat([cameras.fx, cameras.fy], 1).double().numpy(),
         centres=torch.cat([cameras.cx, cameras.cy], 1).double().numpy(),
         distortion=np.zeros((len(c2w), 6)) if terms is None else terms.double().numpy(),
-        sizes=torch.cat([cameras.width, cameras.height], 1).numpy(),
+        sizes=sizes_of(cameras).numpy(),
     )

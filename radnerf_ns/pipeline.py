@@ -11,6 +11,7 @@ from torch import Tensor
 
 from radnerf_ns.common import ranks
 from radnerf_ns.common.datamanager import CaptureDataManagerConfig
+from radnerf_ns.common.dataset import sizes_of
 from radnerf_ns.common.devices import free_bytes
 from radnerf_ns.common.errors import InputError, check_ranges
 from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
@@ -66,7 +67,7 @@ class RadNerfPipeline(SteppingPipeline):
         else:
             backend = load_backend(config.model.backend, device)
             background = config.model.background or resumed_sizes(request).get("background")
-            pixels = PixelPool(torch.cat([train.cameras.width, train.cameras.height], -1))
+            pixels = PixelPool(sizes_of(train.cameras))
             survey = survey_capture(train, pixels.images(), data.own_points(), background)
             pixels.hide(survey.masks)
             sizes, budget = choose_sizes(

@@ -14,9 +14,10 @@ from torch import Tensor
 
 from gnt_pretrain_ns.network.config import NetworkConfig
 from gnt_pretrain_ns.weights.authors import from_authors
-from radnerf_ns.common.checkpoints.files import checkpoints_in, write_whole
+from radnerf_ns.common.checkpoints.files import checkpoints_in
 from radnerf_ns.common.checkpoints.migration import FORMAT_VERSION, migrate
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.whole_files import write_whole
 
 PACKAGED = Path(__file__).parent / "nerf-pretrain-small.safetensors"
 

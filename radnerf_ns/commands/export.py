@@ -10,9 +10,9 @@ from radnerf_ns.api import Run
 from radnerf_ns.commands.outputs import check_new_file, opened_run
 from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.captures.poses import central_view, level_up
-from radnerf_ns.common.checkpoints.files import write_whole
 from radnerf_ns.common.dataparser import CaptureParser
 from radnerf_ns.common.errors import InputError, note
+from radnerf_ns.common.whole_files import write_whole
 from radnerf_ns.export import files
 from radnerf_ns.export.depth_maps import DepthMaps, render_depth_maps
 from radnerf_ns.export.fusion import cells_of, fused_mesh

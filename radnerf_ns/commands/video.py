@@ -13,10 +13,10 @@ from nerfstudio.models.base_model import Model
 from torch import Tensor
 
 from radnerf_ns.commands.outputs import check_new_file, opened_run
-from radnerf_ns.common.checkpoints.files import write_whole
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics.pictures import disparity_colours
 from radnerf_ns.common.waiting import STDERR, counted
+from radnerf_ns.common.whole_files import write_whole
 from radnerf_ns.export.depth_maps import at_one_size, spread_views
 from radnerf_ns.export.paths import plan_flight
 

@@ -30,6 +30,11 @@ def automatic_downscale(largest: int, total: int = 0) -> int:
     return math.ceil(math.sqrt(max(largest / MAX_PIXELS, total / MAX_TOTAL_PIXELS)))
 
 
+def sizes_of(cameras: Cameras) -> torch.Tensor:
+    """[V, 2]: widths and heights."""
+    return torch.cat([cameras.width, cameras.height], -1)
+
+
 class CaptureDataset(InputDataset):
     """Any parser's outputs, with width and height divided by `downscale`. It keeps no pixels."""
 
@@ -45,14 +50,14 @@ class CaptureDataset(InputDataset):
 
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray | None]:
         """As `Masking.read` gives them: straight RGBA, and which pixels to use. Safe in threads."""
-        return self.masking.read(self.image_filenames[index], self.mask_file(index), self._size(index))
+        return self.masking.read(self.image_filenames[index], self.mask_file(index), self.size(index))
 
     def mask_file(self, index: int) -> Path | None:
         paths = self._dataparser_outputs.mask_filenames
         return paths[index] if paths else None
 
     def photographs(self) -> Photographs:
-        sizes, c2w = torch.cat([self.cameras.width, self.cameras.height], -1), self.cameras.camera_to_worlds.double()
+        sizes, c2w = sizes_of(self.cameras), self.cameras.camera_to_worlds.double()
 
         def directions(view: int, xy: np.ndarray) -> np.ndarray:
             yx = (torch.from_numpy(xy) * sizes[view]).flip(-1).float()
@@ -66,7 +71,7 @@ class CaptureDataset(InputDataset):
         """Those that have a pixel to use, of which there must be one. `masks` spares reading them again."""
         if masks is None:
             files = enumerate(map(self.mask_file, range(len(self))))
-            masks = (images.read_mask(file, self._size(view)) if file else None for view, file in files)
+            masks = (images.read_mask(file, self.size(view)) if file else None for view, file in files)
         if not (views := [index for index, mask in enumerate(masks) if mask is None or mask.any()]):
             raise InputError(f"{self.image_filenames[0].parent}: the masks are all black. White marks what to use.")
         return views
@@ -93,7 +98,7 @@ class CaptureDataset(InputDataset):
             data["mask"] = torch.from_numpy(np.ones(image.shape[:2], bool) if mask is None else mask)[..., None]
         return data
 
-    def _size(self, index: int) -> Size:
+    def size(self, index: int) -> Size:
         return int(self.cameras.width[index]), int(self.cameras.height[index])
 
 

@@ -19,7 +19,7 @@ from nerfstudio.utils.misc import step_check
 from nerfstudio.utils.rich_utils import CONSOLE
 
 from radnerf_ns.common import ranks
-from radnerf_ns.common.checkpoints.files import save_checkpoint, write_whole
+from radnerf_ns.common.checkpoints.files import save_checkpoint
 from radnerf_ns.common.errors import InputError, note, writing
 from radnerf_ns.common.pipeline import SteppingPipeline
 from radnerf_ns.common.training import progress
@@ -30,6 +30,7 @@ from radnerf_ns.common.training.request import TrainingRequest
 from radnerf_ns.common.training.signals import deferred_signals
 from radnerf_ns.common.training.terminal import unfailing_output
 from radnerf_ns.common.waiting import waiting
+from radnerf_ns.common.whole_files import write_whole
 
 _SECONDS_PER_SAVE = 60.0
 """Of wall time. With the step that is under way, a kill then costs two minutes at most."""

@@ -8,7 +8,7 @@ import torch
 from nerfstudio.cameras.cameras import CameraType
 from torch import Tensor
 
-from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.dataset import CaptureDataset, sizes_of
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.field.config import PriorName
 from radnerf_ns.prior.maps import DepthPrior, Lattice
@@ -68,9 +68,11 @@ def find_guidance(
 
 def _from_sensor(dataset: CaptureDataset, survey: Survey, rays: float) -> tuple[DepthPrior | None, float]:
     start = perf_counter()
-    lattice = Lattice.of(survey.cameras, _sizes(dataset), _SENSOR_CELLS / len(dataset))
-    every = math.ceil(int(_sizes(dataset).prod(1).sum()) / max(_PIXELS_PER_RAY * rays, _SENSOR_CELLS))
-    prior = sensor_prior(dataset, lattice, _cameras_and_matches(dataset, survey)[1], survey.bounds.distance, every)
+    sizes, with_maps = sizes_of(dataset.cameras), [view for view in range(len(dataset)) if dataset.depth_map(view)]
+    lattice = Lattice.of(survey.cameras, sizes, _SENSOR_CELLS / len(dataset))
+    every = math.ceil(int(sizes[with_maps].prod(1).sum()) / max(_PIXELS_PER_RAY * rays, _SENSOR_CELLS))
+    matches = _cameras_and_matches(dataset, survey)[1]
+    prior = sensor_prior(dataset, lattice, matches, survey.bounds.distance, set(with_maps[::every]))
     return prior, perf_counter() - start
 
 
@@ -82,7 +84,9 @@ def _from_stereo(dataset: CaptureDataset, survey: Survey, device: torch.device) 
     pixels = min(max(_STEREO_PIXELS // len(dataset), _LEAST_PIXELS), _MOST_PIXELS)
     stereo = ready_stereo(dataset, near=near, typical=typical, pixels=pixels, device=device)
     start = perf_counter()
-    prior = stereo_prior(stereo, Lattice.of(survey.cameras, _sizes(dataset), pixels / _PIXELS_PER_CELL), cameras)
+    prior = stereo_prior(
+        stereo, Lattice.of(survey.cameras, sizes_of(dataset.cameras), pixels / _PIXELS_PER_CELL), cameras
+    )
     if prior is not None:
         matches.add_to(prior)
     return prior, perf_counter() - start
@@ -99,7 +103,3 @@ def _depth_range(matched: Tensor, bounds: Bounds) -> tuple[float, float]:
 def _cameras_and_matches(dataset: CaptureDataset, survey: Survey) -> tuple[Projection, Matches]:
     cameras, (points, distances) = Projection.of(dataset.cameras, torch.device("cpu")), survey.matches
     return cameras, Matches.of(torch.from_numpy(points), torch.from_numpy(distances), cameras)
-
-
-def _sizes(dataset: CaptureDataset) -> Tensor:
-    return torch.cat([dataset.cameras.width, dataset.cameras.height], 1)

@@ -20,26 +20,23 @@ _LEAST_COSINE = 0.05
 
 
 def sensor_prior(
-    dataset: CaptureDataset, lattice: Lattice, matches: Matches, typical: float, every: int
+    dataset: CaptureDataset, lattice: Lattice, matches: Matches, typical: float, chosen: set[int]
 ) -> DepthPrior | None:
     """None, and a line that says why, if the maps do not fit the photographs.
 
-    `typical` is the surfaces' distance. Only every so manyth map is read.
+    `typical` is the surfaces' distance. Only the maps of the `chosen` views are read.
     """
     size, lenses = (lattice.width, lattice.height), lattice.cameras.lenses.tolist()
     one_of_each = {lens: view for view, lens in enumerate(lenses)}
     cosines = {lens: lattice.directions(view) @ lattice.cameras.axes[view] for lens, view in one_of_each.items()}
-    chosen = set([view for view in range(len(dataset)) if dataset.depth_map(view)][::every])
     faults: list[InputError] = []
 
     def read(view: int) -> Tensor:
         depth = np.full(size[::-1], np.nan, np.float32)
         if view in chosen and (path := dataset.depth_map(view)):
             try:
-                own = int(dataset.cameras.width[view]), int(dataset.cameras.height[view])
-                given = resize_nearest(read_depth(path, own, dataset.metadata["legend"]), size) * np.float32(
-                    dataset.metadata["scale"]
-                )
+                given = resize_nearest(read_depth(path, dataset.size(view), dataset.metadata["legend"]), size)
+                given = given * np.float32(dataset.metadata["scale"])
                 check_depth_unit(path, given, typical=typical)
                 depth = given
             except InputError as error:  # the photograph is still good

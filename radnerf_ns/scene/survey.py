@@ -10,7 +10,7 @@ from torch import Tensor
 
 from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.cpu.threads import thread_count
-from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.dataset import CaptureDataset, sizes_of
 from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.common.waiting import counted, waiting
 from radnerf_ns.field.config import Background
@@ -47,7 +47,7 @@ def survey_capture(
     if not is_central(dataset.cameras):
         raise InputError(f"{folder}: rad-nerf trains on perspective, fisheye and equirectangular cameras only.")
     cameras = CameraTable(dataset.cameras)
-    sizes = torch.cat([dataset.cameras.width, dataset.cameras.height], -1)
+    sizes = sizes_of(dataset.cameras)
 
     masks, is_cut_out = _read_photographs(dataset, images, background)
 

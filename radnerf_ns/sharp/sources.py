@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from radnerf_ns.common.dataset import CaptureDataset
+from radnerf_ns.common.dataset import CaptureDataset, sizes_of
 from radnerf_ns.scene.projection import Projection
 from radnerf_ns.sharp.blend import blended
 
@@ -44,7 +44,7 @@ class Sharpener:
         if not views:
             return rgb
         grids, weights = _placed(cameras[views], origins, points)
-        sizes = torch.cat([self._dataset.cameras.width, self._dataset.cameras.height], 1)[views].to(self._device)
+        sizes = sizes_of(self._dataset.cameras)[views].to(self._device)
         each = zip(views, _densities(grids, sizes).tolist(), strict=True)
         photographs = [_reduced(self._photograph(view, *background.tolist()), density) for view, density in each]
         picture = rgb.permute(2, 0, 1).contiguous()

@@ -13,6 +13,7 @@ from radnerf_ns import cli
 from radnerf_ns.common.captures import read_capture
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.posing import capture as posing
+from radnerf_ns.common.posing.annotations import copy_annotations
 from radnerf_ns.common.posing.pairs import pairs_to_match
 from radnerf_ns.common.posing.stills import Folders, photograph_stills
 from radnerf_ns.common.posing.video import chosen_frames, video_stills
@@ -123,3 +124,28 @@ def test_photographs_come_out_as_a_viewer_shows_them(tmp_path, name, orientation
     shown, written = ImageOps.exif_transpose(Image.open(file)), Image.open(out / still.name)
     assert still.size == shown.size and written.getexif().get(ExifTags.Base.Orientation, 1) == 1
     assert np.abs(np.asarray(written, float) - np.asarray(shown)).mean() < 5
+
+
+def test_copied_masks_follow_their_originals_unless_they_were_edited(tmp_path, capsys):
+    photos, posed = tmp_path / "photos", tmp_path / "posed"
+    (photos / "masks").mkdir(parents=True)
+    names = "redrawn", "edited", "both", "deleted", "edited and deleted", "dropped"
+    for name in names:
+        (photos / f"masks/{name}.png").write_text("first")
+    (photos / "IMG 1.json").write_text("polygons")
+    (photos / "classes.txt").write_text("chair")
+    copy_annotations(photos, photos, posed)
+    assert (posed / "images/IMG 1.json").exists() and (posed / "classes.txt").exists()
+    for name in ("edited", "both", "edited and deleted"):
+        (posed / f"masks/{name}.png").write_text("the copy's")
+    for name in ("redrawn", "both"):
+        (photos / f"masks/{name}.png").write_text("second")
+    for file in (photos / "masks/deleted.png", photos / "masks/edited and deleted.png", posed / "masks/dropped.png"):
+        file.unlink()
+    copy_annotations(photos, photos, posed)
+    kept = dict.fromkeys(("edited", "both", "edited and deleted"), "the copy's")
+    assert {file.stem: file.read_text() for file in (posed / "masks").iterdir()} == kept | {"redrawn": "second"}
+    assert "masks/both.png" in capsys.readouterr().out
+    (posed / "masks/both.png").unlink()
+    copy_annotations(photos, photos, posed)
+    assert (posed / "masks/both.png").read_text() == "second"

@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[2]
 # In each, a part may import only the parts before it. A module's part is the longest name that it starts with.
 LAYERS = {
     "radnerf_ns.common": (
-        "errors hub waiting sources ranks devices distortion cpu captures posing synth metrics viewer checkpoints "
-        "dataparser training dataset datamanager pipeline trainer runs"
+        "errors whole_files hub waiting sources ranks devices distortion cpu captures posing synth metrics viewer "
+        "checkpoints dataparser training dataset datamanager pipeline trainer runs"
     ),
     "radnerf_ns": (
         "common field.contraction kernels gate field scene sharp prior training learner model evaluation viewer "

@@ -8,9 +8,9 @@ from rich.text import Text
 
 from radnerf_ns.commands.report.page import TITLE, page_of
 from radnerf_ns.commands.report.summary import Row, score_rows, summarise
-from radnerf_ns.common.checkpoints.files import write_whole
 from radnerf_ns.common.errors import InputError, check_writable, writing
 from radnerf_ns.common.runs.config_file import config_file
+from radnerf_ns.common.whole_files import write_whole
 
 
 def report(runs: list[Path], page: Path) -> None:

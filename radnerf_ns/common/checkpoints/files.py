@@ -1,10 +1,7 @@
 """A run's files. Whenever the process dies, each is either the old one or the new one, whole."""
 
 import io
-import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +9,8 @@ import numpy as np
 import torch
 
 from radnerf_ns.common.checkpoints.migration import migrate
-from radnerf_ns.common.errors import InputError, writing
+from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.whole_files import write_whole
 
 _NAME = re.compile(r"step-([0-9]{9,})\.ckpt")
 
@@ -27,28 +25,6 @@ def save_array(path: Path, array: np.ndarray) -> None:
     """As .npy. Through memory, since NumPy does not report a write that was cut short."""
     np.save(file := io.BytesIO(), array)
     path.write_bytes(file.getvalue())
-
-
-def write_whole(
-    path: Path,
-    write: Callable[[Path], object],
-    *,
-    through: Path | None = None,
-    remedy: str = "Make room, or choose another place.",
-) -> None:
-    """Has `write` fill another file, `through`, and renames that once it is on the disk."""
-    through = through or path.with_name(f".{path.name}.{os.getpid()}.partial")
-    with writing(path, f"Whatever was saved before is whole. {remedy}"):
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write(through)
-            with through.open("ab") as file:
-                os.fsync(file.fileno())
-            through.replace(path)
-        except (Exception, KeyboardInterrupt):
-            with suppress(OSError):
-                through.unlink()
-            raise
 
 
 def save_checkpoint(state: dict[str, Any], folder: Path, *, only_latest: bool) -> Path:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,11 +11,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from radnerf_ns.common.captures.files import visible
-from radnerf_ns.common.captures.layouts import has_poses, is_capture
-from radnerf_ns.common.captures.names import is_dynamic_mask
+from radnerf_ns.common.captures.layouts import is_capture
 from radnerf_ns.common.captures.poses import opengl_from_opencv
 from radnerf_ns.common.errors import InputError, check_writable, note, writing
+from radnerf_ns.common.posing.annotations import copy_annotations
 from radnerf_ns.common.posing.stills import Folders, Still, photograph_stills, photographs_in
 from radnerf_ns.common.waiting import counted
 
@@ -36,7 +34,9 @@ def needs_poses(data: Path) -> bool:
         return _is_video(data)
     if len(photographs_in(data)) < _LEAST_POSED:
         return False
-    return not has_poses(data) and not any(map(is_capture, (*data.glob("[!.]*/"), *data.glob("[!.]*/[!.]*/"))))
+    return not is_capture(data, needs_images=False) and not any(
+        map(is_capture, (*data.glob("[!.]*/"), *data.glob("[!.]*/[!.]*/")))
+    )
 
 
 def posed_once(source: Path, below: Path) -> Path:
@@ -54,7 +54,7 @@ def posed_once(source: Path, below: Path) -> Path:
             note(f"Using the poses in {out}")
             if files := photographs_in(source):  # masks and labels may have been drawn since
                 with writing(out):
-                    _copy_annotations(source, files[0].parent, out)
+                    copy_annotations(source, files[0].parent, out)
         else:
             note(f"{source} has no poses, so they are found first.")
             if is_capture(source.parent):
@@ -125,28 +125,8 @@ def _pose_into(folders: Folders, source: Path, files: list[Path], scratch: Path)
     described = {"camera_model": "OPENCV", "ply_file_path": "points.ply", "frames": frames}
     (capture / "transforms.json").write_text(json.dumps(described, indent=1))
     if files:
-        _copy_annotations(source, files[0].parent, capture)
+        copy_annotations(source, files[0].parent, capture)
     return summary
-
-
-def _copy_annotations(source: Path, photographs: Path, capture: Path) -> None:
-    """Masks and labels, to the places that they have beside the photographs. The capture's reader finds them there."""
-    for folder, copies in {photographs: capture / "images", source: capture}.items():
-        for each in _annotations(folder):
-            if each.is_dir():
-                shutil.copytree(each, copies / each.name, copy_function=shutil.copyfile, dirs_exist_ok=True)
-            elif each.name != "transforms.json":
-                is_beside = folder == photographs and (is_dynamic_mask(each) or each.suffix.lower() == ".json")
-                shutil.copyfile(each, (capture / "images" if is_beside else copies) / each.name)
-
-
-def _annotations(folder: Path) -> list[Path]:
-    def is_one(path: Path) -> bool:
-        if path.is_dir():
-            return path.name.lower() in ("masks", "labels", "annotations")
-        return is_dynamic_mask(path) or path.suffix.lower() in (".json", ".txt")
-
-    return list(filter(is_one, visible(folder)))
 
 
 def _frame(still: Still, image: Any) -> dict[str, Any]:

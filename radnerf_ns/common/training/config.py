@@ -11,7 +11,7 @@ from nerfstudio.configs.base_config import LocalWriterConfig, LoggingConfig, Vie
 from nerfstudio.engine.trainer import TrainerConfig
 from tyro.conf import Suppress
 
-from radnerf_ns.common.checkpoints.files import checkpoints_in, read_checkpoint, write_whole
+from radnerf_ns.common.checkpoints.files import checkpoints_in, read_checkpoint
 from radnerf_ns.common.checkpoints.migration import migrate_config
 from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.errors import InputError
@@ -28,6 +28,7 @@ from radnerf_ns.common.training.stock_commands import (
     path_scene,
     private_unless_asked,
 )
+from radnerf_ns.common.whole_files import write_whole
 
 _EVERYDAY = "data", "task", "pretrained", "max_seconds", "max_num_iterations", "output_dir", "load_dir", "vis"
 

@@ -30,19 +30,11 @@ def capture_folder(path: Path) -> Path:
     return realestate.frames_folder(path) or capture_around(path if path.is_dir() else path.parent)
 
 
-def is_capture(path: Path) -> bool:
+def is_capture(path: Path, *, needs_images: bool = True) -> bool:
     """Whether a layout's files are there with their images, or are there but damaged."""
     try:
         listings = filter(None, (read(path) for read in LAYOUTS.values()))
-        return any(frame.image for listing in listings for frame in listing.frames)
-    except InputError:
-        return True
-
-
-def has_poses(path: Path) -> bool:
-    """Likewise, but even if none of its images is found."""
-    try:
-        return any(read(path) for read in LAYOUTS.values())
+        return any(not needs_images or any(frame.image for frame in listing.frames) for listing in listings)
     except InputError:
         return True
 
