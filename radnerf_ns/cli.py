@@ -57,7 +57,13 @@ def inspect(path: Path, /, json: bool = False) -> None:
 
 
 def video(
-    run: Path, out: Path, /, show: str | None = None, seconds: float | None = None, height: int | None = None
+    run: Path,
+    out: Path,
+    /,
+    show: str | None = None,
+    seconds: float | None = None,
+    height: int | None = None,
+    every_frame: bool = False,
 ) -> None:
     """Render a smooth, upright fly-through that stays where the photographs were taken.
 
@@ -67,10 +73,11 @@ def video(
         show: Any of the run's outputs, such as depth or labels. By default sharp, or for a GNT rgb.
         seconds: By default 6 to 30, by the path's length.
         height: In pixels. By default the photographs', up to 640x360's pixels on a CPU and 1920x1080's on a GPU.
+        every_frame: Render each frame, as a GPU does. A CPU renders some, and moves them to the others by their depth.
     """
     from radnerf_ns.commands.video import video
 
-    video(run, out, show, seconds, height)
+    video(run, out, show, seconds, height, every_frame=every_frame)
 
 
 def export(run: Path, out: Path, /, faces: int = 300_000) -> None:

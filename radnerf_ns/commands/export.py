@@ -20,6 +20,8 @@ from radnerf_ns.export.texture import textured
 
 _LEAST_FACES, _MOST_FACES = 1000, 2_000_000
 _POINTS_A_SIDE = 1000
+_MAP_OFFSET, _NADIR_COSINE = 20, 0.9
+"""Cameras so many times further from the origin than from each other are in map coordinates."""
 
 
 def export(run: Path, out: Path, faces: int) -> None:
@@ -31,11 +33,28 @@ def export(run: Path, out: Path, faces: int) -> None:
     opened = opened_run(run)
     if not isinstance(opened.pipeline.datamanager.dataparser, CaptureParser):
         note("A stock data parser read this run's capture, so the frame is that parser's, and may not be the files'.")
-    maps = render_depth_maps(opened.pipeline.model, opened.pipeline.datamanager.train_dataset)
-    contents, summary = _points(opened, maps, out) if out.suffix.lower() == ".ply" else _mesh(opened, maps, out, faces)
+    up = _up(opened)
+    maps = render_depth_maps(opened.pipeline.model, opened.pipeline.datamanager.train_dataset, up)
+    is_points = out.suffix.lower() == ".ply"
+    contents, summary = _points(opened, maps, out) if is_points else _mesh(opened, maps, up, out, faces)
     for file, data in contents.items():
         write_whole(file.resolve(), partial(Path.write_bytes, data=data))
     print(f"Wrote {out}: {summary}, {sum(map(len, contents.values())) / 1e6:.1f} MB")
+
+
+def _up(run: Run) -> np.ndarray:
+    """In the run's frame. The cameras of a drone that never turns seem to face a wall, but a map's z is always up."""
+    c2w = run.train_cameras.camera_to_worlds.double()
+    positions, axes = run.to_capture(c2w[..., 3]).numpy(), _turn_to_capture(run)
+    is_on_map = np.abs(positions[:, :2]).max() > _MAP_OFFSET * np.ptp(positions, axis=0).max()
+    looks_down = (c2w[..., 2].numpy() @ axes[2]).mean() > _NADIR_COSINE
+    return axes[2] if is_on_map and looks_down else level_up(c2w.numpy())
+
+
+def _turn_to_capture(run: Run) -> np.ndarray:
+    """[3, 3]"""
+    origin, *ends = run.to_capture(torch.from_numpy(np.eye(4, 3, -1))).numpy()
+    return np.transpose(ends - origin) / np.linalg.norm(ends[0] - origin)
 
 
 def _points(run: Run, maps: DepthMaps, out: Path) -> tuple[dict[Path, bytes], str]:
@@ -53,12 +72,11 @@ def _points(run: Run, maps: DepthMaps, out: Path) -> tuple[dict[Path, bytes], st
     return {out: data}, f"{len(kept):,} points"
 
 
-def _mesh(run: Run, maps: DepthMaps, out: Path, faces: int) -> tuple[dict[Path, bytes], str]:
+def _mesh(run: Run, maps: DepthMaps, up: np.ndarray, out: Path, faces: int) -> tuple[dict[Path, bytes], str]:
     mesh = textured(fused_mesh(maps, faces), maps, run.pipeline.datamanager.train_dataset)
     mesh.vertices = run.to_capture(torch.from_numpy(np.array(mesh.vertices))).numpy()
     c2w = run.train_cameras.camera_to_worlds.double()
-    foot, head = run.to_capture(torch.from_numpy(np.outer([0, 1], level_up(c2w.numpy())))).numpy()
-    up, summary = (head - foot) / np.linalg.norm(head - foot), f"{len(mesh.faces):,} faces"
+    up, summary = _turn_to_capture(run) @ up, f"{len(mesh.faces):,} faces"
     match out.suffix.lower():
         case ".glb":
             return {out: files.glb(mesh, up)}, summary

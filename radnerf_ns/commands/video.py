@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import av
-import numpy as np
 import torch
 from nerfstudio.cameras.cameras import Cameras, CameraType
 from nerfstudio.models.base_model import Model
@@ -17,6 +17,7 @@ from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.metrics.pictures import disparity_colours
 from radnerf_ns.common.waiting import STDERR, counted
 from radnerf_ns.common.whole_files import write_whole
+from radnerf_ns.export.between import frames_along
 from radnerf_ns.export.depth_maps import at_one_size, spread_views
 from radnerf_ns.export.paths import plan_flight
 
@@ -27,7 +28,9 @@ _MOST_SECONDS, _MOST_HEIGHT = 600, 4320
 
 
 @torch.no_grad()
-def video(run: Path, out: Path, show: str | None, seconds: float | None, height: int | None) -> None:
+def video(
+    run: Path, out: Path, show: str | None, seconds: float | None, height: int | None, *, every_frame: bool
+) -> None:
     if not (seconds is None or 0 < seconds <= _MOST_SECONDS) or not (height is None or 16 <= height <= _MOST_HEIGHT):
         raise InputError(f"--seconds can be up to {_MOST_SECONDS}, and --height from 16 to {_MOST_HEIGHT}.")
     check_new_file(out, (".mp4",))
@@ -38,11 +41,16 @@ def video(run: Path, out: Path, show: str | None, seconds: float | None, height:
     if show not in probes[0]:
         raise InputError(f"This run has no output {show}. Give --show one of: {', '.join(probes[0])}")
     depths = torch.cat([each["depth"].where(each["accumulation"] > 0.5, each["depth"].median()) for each in probes])
-    flight = plan_flight(cameras.camera_to_worlds.double().numpy(), float(depths.median()))
+    distance = float(depths.median())
+    flight = plan_flight(cameras.camera_to_worlds.double().numpy(), distance)
     poses = torch.from_numpy(flight.poses(math.ceil(_FPS * (seconds or flight.seconds)))).float()
     focal, width, height = _lens(cameras, height, _PIXELS.get(model.device.type, _PIXELS["cpu"]))
     path = Cameras(poses, focal, focal, width / 2, height / 2, width, height).to(model.device)
-    frames = (_picture(model.get_outputs_for_camera(path[n : n + 1]), show, depths) for n in range(len(path)))
+    render = partial(_rendered, model, show, depths)
+    if every_frame or model.device.type == "cuda":
+        frames: Iterator[Tensor] = (render(path[n : n + 1])[0] for n in range(len(path)))
+    else:
+        frames = frames_along(path, render, distance)
     write_whole(out.resolve(), lambda file: _encode(counted(frames, "Rendering", len(path), STDERR), file))
     print(f"Wrote {out}: {show}, {flight.kind} of {len(path) / _FPS:.1f} s, {width}x{height}")
 
@@ -63,13 +71,15 @@ def _lens(cameras: Cameras, height: int | None, pixels: int) -> tuple[float, int
     return scale * focal, 2 * max(round(scale * across / 2), 1), 2 * max(round(scale * down / 2), 1)
 
 
-def _picture(outputs: Mapping[str, Tensor], name: str, depths: Tensor) -> np.ndarray:
-    """Depths keep one scale, that of `depths`, throughout."""
+def _rendered(model: Model, name: str, depths: Tensor, camera: Cameras) -> tuple[Tensor, Tensor]:
+    """The picture, and its depth. Pictures of depth keep one scale, that of `depths`, throughout."""
+    outputs = model.get_outputs_for_camera(camera)
     picture = disparity_colours(outputs[name], depths) if "depth" in name else outputs[name].expand(-1, -1, 3)
-    return (255 * picture.clamp(0, 1)).round().byte().cpu().numpy()
+    return picture, outputs["depth"]
 
 
-def _encode(pictures: Iterator[np.ndarray], file: Path) -> None:
+def _encode(frames: Iterator[Tensor], file: Path) -> None:
+    pictures = ((255 * frame.clamp(0, 1)).round().byte().contiguous().cpu().numpy() for frame in frames)
     first = next(pictures)
     with av.open(str(file), "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", _FPS, {"crf": "18", "colorspace": "smpte170m"})

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 
 import cv2
+import numpy as np
 import torch
 from nerfstudio.cameras.cameras import Cameras
 from nerfstudio.models.base_model import Model
 from torch import Tensor
 
 from radnerf_ns.common.captures.annotations import resize_nearest
-from radnerf_ns.common.captures.poses import level_up
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.waiting import counted
@@ -42,7 +42,7 @@ class DepthMaps:
 
 
 @torch.no_grad()
-def render_depth_maps(model: Model, dataset: CaptureDataset) -> DepthMaps:
+def render_depth_maps(model: Model, dataset: CaptureDataset, up: np.ndarray) -> DepthMaps:
     views = spread_views(dataset.cameras.camera_to_worlds, _MOST_VIEWS)
     cameras = at_one_size(dataset.cameras[torch.tensor(views)], max(_RAYS / len(views), _LEAST_RAYS))
     each = [
@@ -52,10 +52,10 @@ def render_depth_maps(model: Model, dataset: CaptureDataset) -> DepthMaps:
     maps = {name: torch.stack([view[name] for view in each]) for name in each[0]}
     projection, distances = Projection.of(cameras, torch.device("cpu")), maps["distances"]
     c2w, photographs, points = cameras.camera_to_worlds, maps["photographs"], maps["points"]
-    stations, up = _stations(c2w), torch.from_numpy(level_up(c2w.numpy())).float()
+    stations, zenith = _stations(c2w), torch.from_numpy(up).float()
     nearest = torch.cdist(stations, stations).fill_diagonal_(-1).argsort(1)[:, 1:]
     for view, others in enumerate(nearest[:, : 2 * _NEIGHBOURS : 2]):  # further apart, for more parallax
-        sky = is_sky(photographs[view], c2w[view, :, 3], points[view], up, photographs[others], projection[others])
+        sky = is_sky(photographs[view], c2w[view, :, 3], points[view], zenith, photographs[others], projection[others])
         distances[view][sky] = torch.inf
     is_surface = distances.isfinite()
     is_kept = is_surface & (distances < _FURTHEST * distances[is_surface].median())

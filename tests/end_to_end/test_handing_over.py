@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -33,7 +34,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def exported(trained, tmp_path_factory):
     folder, run = tmp_path_factory.mktemp("exports"), Run(trained.base_dir)
-    maps = depth_maps.render_depth_maps(run.pipeline.model, run.pipeline.datamanager.train_dataset)
+    maps = depth_maps.render_depth_maps(run.pipeline.model, run.pipeline.datamanager.train_dataset, export._up(run))
     with pytest.MonkeyPatch.context() as patch:  # all four begin alike
         patch.setattr(export, "opened_run", lambda _: run)
         patch.setattr(export, "render_depth_maps", lambda *_: maps)
@@ -65,6 +66,17 @@ def test_the_texture_is_the_photographs(exported, capture, suffix):
     colours = mesh.visual.to_color().vertex_colors[KDTree(vertices).query(points[is_near])[1], :3]
     assert np.abs(colours - photograph[is_near]).mean() < 0.7 * np.abs(colours.mean(0) - photograph[is_near]).mean()
     assert (mesh.face_normals[:, 1 if suffix == ".glb" else 2] > 0).mean() > 0.7  # the ground faces up
+
+
+@pytest.mark.parametrize(("east", "expected"), [(5e5, [0, 0, 1]), (0, [0, 1, 0])])
+def test_cameras_that_all_face_minus_z_look_down_only_on_a_map(east, expected):
+    c2w, turn = torch.eye(4)[:3].repeat(3, 1, 1), torch.tensor([[1, 0, 0], [0, 0, -1], [0, 1, 0.0]])
+    c2w[:, 0, 3] = torch.tensor([-1, 0, 1])
+    run = SimpleNamespace(
+        train_cameras=SimpleNamespace(camera_to_worlds=turn @ c2w),
+        to_capture=lambda points: 30 * points @ turn.double() + torch.tensor([east, 0, 0]),
+    )
+    assert export._turn_to_capture(run) @ export._up(run) == pytest.approx(expected, abs=1e-6)
 
 
 def test_map_coordinates_keep_their_millimetres(tmp_path):
@@ -108,7 +120,7 @@ def test_a_label_runs_points_carry_their_classes(make_gnt, corpus, tmp_path, mon
 @pytest.mark.parametrize("show", [None, "depth"])
 def test_a_video_is_h264_and_moves(trained, tmp_path, monkeypatch, capsys, show):
     monkeypatch.setenv("PATH", "")
-    cli.video(trained.base_dir, tmp_path / "a.mp4", show=show, seconds=0.25, height=37)
+    cli.video(trained.base_dir, tmp_path / "a.mp4", show=show, seconds=0.25, height=37, every_frame=bool(show))
     with av.open(tmp_path / "a.mp4") as container:
         stream, frames = container.streams.video[0], [frame.to_ndarray() for frame in container.decode(video=0)]
         assert (stream.codec_context.name, stream.pix_fmt, stream.height, len(frames)) == ("h264", "yuv420p", 36, 6)

@@ -1,10 +1,13 @@
-"""The paths of `radnerf video`."""
+"""The paths and the frames of `radnerf video`."""
 
 import numpy as np
 import pytest
+import torch
+from nerfstudio.cameras.cameras import Cameras
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from radnerf_ns.export.between import frames_along, rendered_frames
 from radnerf_ns.export.paths import plan_flight
 
 STEPS = np.linspace(0, 1, 40, endpoint=False)
@@ -53,3 +56,31 @@ def test_a_walk_there_and_back_turns_round_slowly():
     flight = plan_flight(np.concatenate([looking(line, [1.0, 0, 0]), looking(line[::-1], [-1.0, 0, 0])]), 2.0)
     forwards = flight.poses(round(24 * flight.seconds))[..., 2]
     assert forwards[0] @ forwards[-1] < -0.99 and (forwards[1:] * forwards[:-1]).sum(1).min() > 0.99
+
+
+def board_before_a_wall(camera):
+    rays = camera.generate_rays(0)
+    near, far = (-z / rays.directions[..., 2:] for z in (2, 4))
+    is_board = (rays.origins + near * rays.directions)[..., :2].abs().amax(-1, keepdim=True) < 0.5
+    distances = near.where(is_board, far)
+    return 0.5 + 0.4 * (5 * (rays.origins + distances * rays.directions)).sin(), distances
+
+
+def sideways(count, step):
+    c2w = torch.eye(4)[:3].repeat(count, 1, 1)
+    c2w[:, 0, 3] = step * torch.arange(count)
+    return Cameras(c2w, 100.0, 100.0, 64.0, 48.0, 128, 96)
+
+
+def test_frames_between_rendered_ones_have_the_right_parallax():
+    path, rendered = sideways(9, 0.07), []
+    frames = list(frames_along(path, lambda camera: rendered.append(camera) or board_before_a_wall(camera), 3))
+    truths = [board_before_a_wall(path[n : n + 1])[0] for n in range(9)]
+    errors = (torch.stack(frames) - torch.stack(truths)).abs().mean((1, 2, 3))
+    faded = ((truths[0] + truths[4]) / 2 - truths[2]).abs().mean()
+    assert len(rendered) == 3 and errors[::4].max() == 0 and errors.max() < faded / 4
+
+
+@pytest.mark.parametrize(("count", "step", "expected"), [(1, 0, [0]), (14, 0, [0, 6, 12, 13]), (3, 1, [0, 1, 2])])
+def test_the_faster_the_flight_the_more_frames_are_rendered(count, step, expected):
+    assert rendered_frames(sideways(count, step).camera_to_worlds, 3) == expected
