@@ -34,7 +34,7 @@ def zero_shot(
 
 def _score(capture: Path, weights: str, views: int | None, most_tests: int) -> tuple[float, float]:
     train, tests = spread_split(capture, views, most_tests)
-    options = {"pipeline.datamanager.train_views": train, "pipeline.datamanager.test_views": tests}
+    options: dict[str, object] = {"pipeline.datamanager.train_views": train, "pipeline.datamanager.test_views": tests}
     options |= {"pretrained": weights, "machine.device_type": "cuda" if torch.cuda.is_available() else "cpu"}
     with TemporaryDirectory() as folder, mock.patch("radnerf_ns.common.metrics.images.load_lpips", return_value=None):
         pipeline = trainers.set_up(nerf_finetune, capture, 0, Path(folder), options).pipeline

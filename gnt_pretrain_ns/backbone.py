@@ -27,6 +27,8 @@ _REPOSITORY = "facebook/dinov2-small"
 _FILES = "config.json", "model.safetensors"
 _MOST_PATCHES, _LEAST_PATCH_PIXELS = 640, 7
 """Attention's time grows with the square of the patches. Small photographs are enlarged, but at most twofold."""
+_READ_PIXELS = 250_000
+"""As the small network trains on. Read at a rendering's larger size, a photograph would miss the cache."""
 _IMAGENET_MEAN, _IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
@@ -48,6 +50,8 @@ class Backbone:
 
     def features(self, scene: Scene, view: int) -> np.ndarray:
         """float16 [h, w, channels], covering the photograph. They are computed once, and kept in the user's cache."""
+        if scene.cameras.sizes[view].prod() > 1.01 * _READ_PIXELS:  # one that is already reduced has been rounded
+            scene = scene.within(_READ_PIXELS)
         size = scene.cameras.sizes[view]
         shrink = max(_LEAST_PATCH_PIXELS, math.sqrt(size.prod() / _MOST_PATCHES))
         patches = np.maximum((size / shrink).round().astype(int), 1)

@@ -78,7 +78,7 @@ class GntPipeline(SteppingPipeline):
         self.batches = data.batches(sizes, model.network.conventions, model.task, request.seed, reads_depth=reads_depth)
 
     def _start_from(self, pretrained: Pretrained, *, with_head: bool) -> None:
-        self._inherit(pretrained.trained_paths)
+        self._inherit(pretrained.trained_paths, pretrained.view_split)
         try:
             self.model.network.load_state_dict(pretrained.weights)
             if self.model.head is not None and with_head:
@@ -86,13 +86,16 @@ class GntPipeline(SteppingPipeline):
         except RuntimeError as error:
             raise InputError(f"The pretrained weights do not fit their own network: {str(error)[:500]}") from None
 
-    def _inherit(self, paths: frozenset[str]) -> None:
+    def _inherit(self, paths: frozenset[str], view_split: dict[str, Any] | None) -> None:
         """Remembers what earlier runs trained on, and says so if it is scored as unseen."""
         corpus, self._trained_paths = self.datamanager.corpus, paths
-        if corpus.is_zero_shot and (seen := [entry.name for entry in corpus.scored if str(entry.path) in paths]):
-            note_once(
-                f"These weights were trained on {len(seen)} of the scored scenes, which are not unseen: {a_few(seen)}"
-            )
+        seen = [entry for entry in corpus.scored if str(entry.path) in paths]
+        said = f"These weights were trained on {len(seen)} of the scored scenes"
+        names = a_few([entry.name for entry in seen])
+        if seen and corpus.is_zero_shot:
+            note_once(f"{said}, which are not unseen: {names}")
+        elif view_split != asdict(self.datamanager.split) and any(len(corpus.scene(entry).test) for entry in seen):
+            note_once(f"{said} with another split, so their test views may not be unseen: {names}")
 
     def describe_training(self) -> str:
         sizes, corpus = self.sizes, self.datamanager.corpus
@@ -142,6 +145,9 @@ class GntPipeline(SteppingPipeline):
         lead = f"{task.batch_score} {values[task.batch_score]:.3f}, " if task else ""
         return f"{lead}{super().summary(values)}, {values['sources']:g} sources, k = {values['excluded']:g}"
 
+    def has_task(self) -> bool:
+        return self.model.task is not None
+
     def _stage(self, step: int, progress: float) -> Stage:
         sources = self.sizes.num_sources
         if self.sizes.freeze_backbone and self.sizes.backbone != NONE:  # further ones would teach the head nothing
@@ -162,7 +168,7 @@ class GntPipeline(SteppingPipeline):
         super().set_extra_state(state)
         self._trained_scenes = frozenset(state["trained_scenes"])
         corpus = self.datamanager.corpus
-        self._inherit(frozenset(state["trained_paths"]))
+        self._inherit(frozenset(state["trained_paths"]), asdict(self.datamanager.split))  # another is refused below
         held_out = {entry.path for entry in corpus.scored} if corpus.is_zero_shot else set()
         if leaked := [e.name for e in corpus.entries if e.path in held_out and e.name in self._trained_scenes]:
             raise InputError(
@@ -207,16 +213,23 @@ def _classes(request: GntRequest, data: CorpusDataManager, *, has_steps: bool) -
     if task is None:
         return ()
     if has_steps:
-        return _classes_to_learn(task, data.corpus)
+        classes = _classes_to_learn(task, data.corpus)
+        if request.keeps_head and (new := [name for name in classes if name not in task.classes]):
+            if request.resumed:
+                raise InputError(
+                    f"This run's head lacks the classes {a_few(new)}. Start a new one by --pretrained RUN."
+                )
+            note_once(f"The pretrained head lacks the classes {a_few(new)}, so one like it starts anew.")
+        return classes
     if request.pretrained is None or not request.keeps_head:
         raise InputError(f"--task {request.task} needs training steps, or a --pretrained run that has learned it.")
     return task.classes
 
 
 def _classes_to_learn(task: Task, corpus: Corpus) -> tuple[str, ...]:
-    """The task's own, unless the training scenes have others. Also checks each scene's first truth."""
+    """The task's own, unless the training scenes have others. Also checks their truths."""
     names: dict[str, None] = {}
     for scene in map(corpus.scene, corpus.train):
-        task.read(scene, task.training_views(scene)[0])
+        task.check(scene, task.training_views(scene))
         names |= dict.fromkeys(task.classes_of(scene))
     return task.classes if set(names) <= set(task.classes) else tuple(names)

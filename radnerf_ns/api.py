@@ -23,10 +23,10 @@ _POINTS_AT_ONCE = 2**13
 class Run:
     """A stored run, on the GPU if there is one. For a GNT, its active scene."""
 
-    def __init__(self, path: Path | str) -> None:
-        """From a run's folder or its config.yml."""
+    def __init__(self, path: Path | str, scene: str | None = None) -> None:
+        """From a run's folder or its config.yml. `scene` names another of a GNT's."""
         try:
-            self.pipeline = open_run(path)[1]
+            self.pipeline = open_run(path, scene)[1]
         except InputError as error:  # which, uncaught, would end the caller's program with no traceback
             raise ValueError(str(error)) from None
         data = self.pipeline.datamanager

@@ -64,6 +64,7 @@ def video(
     seconds: float | None = None,
     height: int | None = None,
     every_frame: bool = False,
+    scene: str | None = None,
 ) -> None:
     """Render a smooth, upright fly-through that stays where the photographs were taken.
 
@@ -74,23 +75,25 @@ def video(
         seconds: By default 6 to 30, by the path's length.
         height: In pixels. By default the photographs', up to 640x360's pixels on a CPU and 1920x1080's on a GPU.
         every_frame: Render each frame, as a GPU does. A CPU renders some, and moves them to the others by their depth.
+        scene: Another of a GNT's scenes than its own.
     """
     from radnerf_ns.commands.video import video
 
-    video(run, out, show, seconds, height, every_frame=every_frame)
+    video(run, out, show, seconds, height, scene, every_frame=every_frame)
 
 
-def export(run: Path, out: Path, /, faces: int = 300_000) -> None:
+def export(run: Path, out: Path, /, faces: int = 300_000, scene: str | None = None) -> None:
     """Write a run's surfaces, in its capture's frame and units.
 
     Args:
         run: The run's folder, or its config.yml.
         out: A new file: a textured mesh as *.glb or *.obj, coloured points as *.ply, or a page as *.html.
         faces: About the most that a mesh has.
+        scene: Another of a GNT's scenes than its own.
     """
     from radnerf_ns.commands.export import export
 
-    export(run, out, faces)
+    export(run, out, faces, scene)
 
 
 def predict(run: Path, out: Path, /) -> None:

@@ -65,9 +65,13 @@ class _SceneView(HeldOutView):
             return rgb, None
         return rgb, self._tally(task, outputs[task.name].view(mask.shape).cpu(), truth[lattice], mask)
 
+    @property
+    def has_truth(self) -> bool:
+        return bool(self.model.task and self.model.task.paths(self.sized_scene)[self.number])
+
     def _truth(self) -> Tensor | None:
-        task, scene = self.model.task, self.sized_scene
-        return torch.from_numpy(task.read(scene, self.number)) if task and task.paths(scene)[self.number] else None
+        task = self.model.task
+        return torch.from_numpy(task.read(self.sized_scene, self.number)) if task and self.has_truth else None
 
     def _tally(self, task: Task, predicted: Tensor, truth: Tensor, mask: Tensor | None) -> np.ndarray | None:
         known = truth.isfinite() & (True if mask is None else mask)
@@ -101,12 +105,13 @@ class CorpusEvaluator(Evaluator):
         return self.model.task.scores(tallies)
 
     def _a_few(self, most: int, pixels: int) -> list[HeldOutView]:
-        """Always the same, and from as many scenes as can be."""
+        """Always the same, and from as many scenes as can be. Those with the task's truth come first."""
         entries = sorted(self._manager.corpus.scored, key=lambda entry: entry.hash)[:most]
-        in_turn = zip_longest(*(self._views_of(entry, pixels) for entry in entries))
+        each = (sorted(self._views_of(entry, pixels), key=lambda view: not view.has_truth) for entry in entries)
+        in_turn = zip_longest(*each)
         return list(islice(filter(None, chain.from_iterable(in_turn)), most))
 
-    def _views_of(self, entry: Entry, pixels: int | None = None) -> list[HeldOutView]:
+    def _views_of(self, entry: Entry, pixels: int | None = None) -> list[_SceneView]:
         """With larger images reduced to about this many pixels."""
         whole = self._manager.scene(entry)
         scene, names = whole.within(pixels) if pixels else whole, image_names(whole.images)

@@ -57,6 +57,11 @@ class Task(ABC):
     def read(self, scene: Scene, view: int) -> np.ndarray:
         """The truth [H, W] of a view that has one."""
 
+    def check(self, scene: Scene, views: list[int]) -> None:
+        """Reads these views' truths. Each that a person drew can have its own fault, and a dataset's are all alike."""
+        for view in views if scene.legend.readers else views[:1]:
+            self.read(scene, view)
+
     def interest(self, truth: np.ndarray) -> np.ndarray:
         """How often [H, W] a batch should be drawn from around each pixel."""
         return np.isfinite(truth)

@@ -70,6 +70,7 @@ class SourcePanel(Panel):
             with self.changing():
                 self._model.viewing = Viewing(scene, Stage(self._count.value, self._excluded.value))
             self._entry = entry
+            self.offer_commands("--scene", entry.name)
             for client in self.viser_server.get_clients().values():
                 self.look_at_subject(client)
         except InputError as error:

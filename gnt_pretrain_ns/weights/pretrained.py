@@ -41,6 +41,8 @@ class Pretrained:
     """Whether its own run started from trained weights."""
     trained_paths: frozenset[str] = frozenset()
     """The captures that it, or a run before it, was trained on, as far as is known."""
+    view_split: dict[str, Any] | None = None
+    """Which of their views its own run held out."""
 
 
 def load_pretrained(path: Path) -> Pretrained:
@@ -115,6 +117,7 @@ def pretrained_of(checkpoint: Mapping[str, Any], file: Path) -> Pretrained:
         is_trained=description["is_pretrained"] or checkpoint["step"] >= 0,
         had_parent=description["is_pretrained"],
         trained_paths=frozenset(state["_extra_state"]["trained_paths"]),
+        view_split=state["_extra_state"].get("view_split"),
     )
 
 

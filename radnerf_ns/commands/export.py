@@ -9,7 +9,7 @@ import torch
 from radnerf_ns.api import Run
 from radnerf_ns.commands.outputs import check_new_file, opened_run
 from radnerf_ns.common.captures.labels.class_lists import palette
-from radnerf_ns.common.captures.poses import central_view, level_up
+from radnerf_ns.common.captures.poses import central_view
 from radnerf_ns.common.dataparser import CaptureParser
 from radnerf_ns.common.errors import InputError, note
 from radnerf_ns.common.whole_files import write_whole
@@ -17,20 +17,19 @@ from radnerf_ns.export import files
 from radnerf_ns.export.depth_maps import DepthMaps, render_depth_maps
 from radnerf_ns.export.fusion import cells_of, fused_mesh
 from radnerf_ns.export.texture import textured
+from radnerf_ns.export.zenith import zenith
 
 _LEAST_FACES, _MOST_FACES = 1000, 2_000_000
 _POINTS_A_SIDE = 1000
-_MAP_OFFSET, _NADIR_COSINE = 20, 0.9
-"""Cameras so many times further from the origin than from each other are in map coordinates."""
 
 
-def export(run: Path, out: Path, faces: int) -> None:
+def export(run: Path, out: Path, faces: int, scene: str | None) -> None:
     if not _LEAST_FACES <= faces <= _MOST_FACES:
         raise InputError(f"--faces is {faces}. Give from {_LEAST_FACES} to {_MOST_FACES}.")
     check_new_file(out, (".glb", ".obj", ".ply", ".html"))
     for companion in files.obj_companions(out) if out.suffix.lower() == ".obj" else ():
         check_new_file(companion, (companion.suffix,))
-    opened = opened_run(run)
+    opened = opened_run(run, scene)
     if not isinstance(opened.pipeline.datamanager.dataparser, CaptureParser):
         note("A stock data parser read this run's capture, so the frame is that parser's, and may not be the files'.")
     up = _up(opened)
@@ -43,12 +42,9 @@ def export(run: Path, out: Path, faces: int) -> None:
 
 
 def _up(run: Run) -> np.ndarray:
-    """In the run's frame. The cameras of a drone that never turns seem to face a wall, but a map's z is always up."""
-    c2w = run.train_cameras.camera_to_worlds.double()
-    positions, axes = run.to_capture(c2w[..., 3]).numpy(), _turn_to_capture(run)
-    is_on_map = np.abs(positions[:, :2]).max() > _MAP_OFFSET * np.ptp(positions, axis=0).max()
-    looks_down = (c2w[..., 2].numpy() @ axes[2]).mean() > _NADIR_COSINE
-    return axes[2] if is_on_map and looks_down else level_up(c2w.numpy())
+    """In the run's frame."""
+    c2w, turn = run.train_cameras.camera_to_worlds.double(), _turn_to_capture(run)
+    return zenith(np.dstack([turn @ c2w[..., :3].numpy(), run.to_capture(c2w[..., 3]).numpy()])) @ turn
 
 
 def _turn_to_capture(run: Run) -> np.ndarray:

@@ -14,8 +14,8 @@ def check_new_file(out: Path, suffixes: tuple[str, ...]) -> None:
     check_writable(out)
 
 
-def opened_run(run: Path) -> Run:
+def opened_run(run: Path, scene: str | None) -> Run:
     try:
-        return Run(run)
+        return Run(run, scene)
     except ValueError as error:
         raise InputError(str(error)) from None

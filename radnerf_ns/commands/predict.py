@@ -21,6 +21,7 @@ from radnerf_ns.common.captures.labels.class_lists import palette
 from radnerf_ns.common.captures.names import image_names
 from radnerf_ns.common.checkpoints.files import save_array
 from radnerf_ns.common.errors import InputError, check_writable, writing
+from radnerf_ns.common.metrics.pictures import legend_image
 from radnerf_ns.common.runs.opening import open_run
 from radnerf_ns.common.waiting import STDERR, counted
 from radnerf_ns.evaluation.depth import z_depth
@@ -69,10 +70,15 @@ def _write_predictions(pipeline: GntPipeline, out: Path) -> Iterator[Path]:
     if task is None:
         raise InputError("This run has only learned colour. Train one with nerf-finetune --task semantic or depth.")
     _check_vacant(out)
+    for entry, _ in _folders(data, out) if isinstance(task, Semantic) else ():
+        stored = data.corpus.scene(entry)
+        task.check(stored, [view for view, path in enumerate(task.paths(stored)) if path])
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         if isinstance(task, Semantic):
             (out / "classes.json").write_text(json.dumps(task.classes))
+            (out / _OVERLAYS).mkdir()
+            legend_image(task.classes, palette(task.channels)).save(out / _OVERLAYS / "legend.png")
     for entry, folder in _folders(data, out):
         stored, scene = data.corpus.scene(entry), data.scene(entry)
         if isinstance(task, Semantic) and entry in data.corpus.scored and any(task.paths(scene)[v] for v in scene.test):

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from radnerf_ns.common.dataparser import CaptureParserConfig
 from radnerf_ns.common.errors import InputError
+from radnerf_ns.common.posing.capture import check_posed
 from radnerf_ns.common.runs.config_file import config_file, read_config
 
 
@@ -13,6 +15,8 @@ def relocate(run: Path, data: Path | None, eval_data: Path | None) -> None:
     config = read_config(file)
     manager: Any = config.pipeline.datamanager
     if data is not None:
+        if isinstance(manager.dataparser, CaptureParserConfig):
+            check_posed(data.expanduser())
         config.data = manager.data = manager.dataparser.data = data.expanduser().resolve()
     if eval_data is not None:
         if not getattr(manager, "eval_data", None):

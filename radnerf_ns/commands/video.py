@@ -19,22 +19,29 @@ from radnerf_ns.common.waiting import STDERR, counted
 from radnerf_ns.common.whole_files import write_whole
 from radnerf_ns.export.between import frames_along
 from radnerf_ns.export.depth_maps import at_one_size, spread_views
-from radnerf_ns.export.paths import plan_flight
+from radnerf_ns.export.paths import MOST_SECONDS, plan_flight
 
 _FPS = 24
 _PIXELS = {"cpu": 640 * 360, "cuda": 1920 * 1080}
 _WIDEST = math.radians(90)
-_MOST_SECONDS, _MOST_HEIGHT = 600, 4320
+_LONGEST, _MOST_HEIGHT = 600, 4320
 
 
 @torch.no_grad()
 def video(
-    run: Path, out: Path, show: str | None, seconds: float | None, height: int | None, *, every_frame: bool
+    run: Path,
+    out: Path,
+    show: str | None,
+    seconds: float | None,
+    height: int | None,
+    scene: str | None,
+    *,
+    every_frame: bool,
 ) -> None:
-    if not (seconds is None or 0 < seconds <= _MOST_SECONDS) or not (height is None or 16 <= height <= _MOST_HEIGHT):
-        raise InputError(f"--seconds can be up to {_MOST_SECONDS}, and --height from 16 to {_MOST_HEIGHT}.")
+    if not (seconds is None or 0 < seconds <= _LONGEST) or not (height is None or 16 <= height <= _MOST_HEIGHT):
+        raise InputError(f"--seconds can be up to {_LONGEST}, and --height from 16 to {_MOST_HEIGHT}.")
     check_new_file(out, (".mp4",))
-    opened = opened_run(run)
+    opened = opened_run(run, scene)
     model, cameras = opened.pipeline.model, opened.train_cameras
     probes = _probes(model, cameras)
     show = show or ("sharp" if "sharp" in probes[0] else "rgb")
@@ -42,8 +49,8 @@ def video(
         raise InputError(f"This run has no output {show}. Give --show one of: {', '.join(probes[0])}")
     depths = torch.cat([each["depth"].where(each["accumulation"] > 0.5, each["depth"].median()) for each in probes])
     distance = float(depths.median())
-    flight = plan_flight(cameras.camera_to_worlds.double().numpy(), distance)
-    poses = torch.from_numpy(flight.poses(math.ceil(_FPS * (seconds or flight.seconds)))).float()
+    flight = plan_flight(cameras.camera_to_worlds.double().numpy(), distance, seconds)
+    poses = torch.from_numpy(flight.poses(math.ceil(_FPS * flight.seconds))).float()
     focal, width, height = _lens(cameras, height, _PIXELS.get(model.device.type, _PIXELS["cpu"]))
     path = Cameras(poses, focal, focal, width / 2, height / 2, width, height).to(model.device)
     render = partial(_rendered, model, show, depths)
@@ -53,6 +60,9 @@ def video(
         frames = frames_along(path, render, distance)
     write_whole(out.resolve(), lambda file: _encode(counted(frames, "Rendering", len(path), STDERR), file))
     print(f"Wrote {out}: {show}, {flight.kind} of {len(path) / _FPS:.1f} s, {width}x{height}")
+    if flight.share < 1:
+        whole = math.ceil(max(flight.seconds, MOST_SECONDS) / flight.share)
+        print(f"That is {flight.share:.0%} of the walk. For all of it, add --seconds {whole}")
 
 
 def _probes(model: Model, cameras: Cameras) -> list[Mapping[str, Tensor]]:

@@ -91,6 +91,10 @@ class SteppingPipeline(VanillaPipeline):
         """What the progress bar shows of a step's scalars, besides the losses."""
         return f"{values['psnr']:.1f} dB"
 
+    def has_task(self) -> bool:
+        """Whether it learns labels or depth beside colour."""
+        return False
+
     def get_eval_image_metrics_and_images(self, step: int) -> tuple[Scores, Pictures]:
         return self.evaluator.show_one(step)
 

@@ -141,7 +141,8 @@ class BudgetTrainer(Trainer):
                         self._folder.release()
                 self.training_state = "completed"
                 result = None if signals else self._result()
-                progress.print_ending(self.loop, self.pipeline.seconds_trained, result, self.base_dir)
+                seconds, has_task = self.pipeline.seconds_trained, self.pipeline.has_task()
+                progress.print_ending(self.loop, seconds, result, self.base_dir, has_task=has_task)
         if signals:
             raise SystemExit(128 + signals[0])
         self._serve_whoever_watches()

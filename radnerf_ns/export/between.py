@@ -37,7 +37,7 @@ class _Rendered:
 
 def frames_along(path: Cameras, render: Render, distance: float) -> Iterator[Tensor]:
     """The pictures [H, W, 3] of pinholes that differ only in pose, and are typically so far from what they see."""
-    cameras, c2w = Projection.of(path, path.device), path.camera_to_worlds
+    cameras, c2w = Projection.of(path, path.camera_to_worlds.device), path.camera_to_worlds
     local = cameras.w2c[0] @ path.generate_rays(0).directions.flatten(0, 1).T
 
     def directions(frame: int) -> Tensor:

@@ -15,8 +15,6 @@ from trimesh.transformations import rotation_matrix, translation_matrix
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
-_AXIS_COSINE = np.cos(np.radians(20))
-
 
 def glb(mesh: Trimesh, up: np.ndarray) -> bytes:
     """glTF's vertices are float32, so a node holds their centre. The node above it turns `up` to +y."""
@@ -29,9 +27,7 @@ def glb(mesh: Trimesh, up: np.ndarray) -> bytes:
 
 
 def upright(up: np.ndarray) -> np.ndarray:
-    """[4, 4], from `up` to +y. A capture whose own axis is about that has it right, and people tilt their cameras."""
-    nearest = np.sign(up) * (np.abs(up) == np.abs(up).max())
-    up = nearest if up @ nearest > _AXIS_COSINE else up
+    """[4, 4], from `up` to +y."""
     axis = np.cross(up, [0, 1, 0])
     return rotation_matrix(np.arccos(up[1].clip(-1, 1)), axis if axis.any() else [1, 0, 0])
 

@@ -1,6 +1,6 @@
 """A smooth, upright path that stays where the cameras were. Poses are [n, 3, 4], with OpenGL's axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ _SUBJECT_SPREAD = 0.55
 """Cameras whose axes pass further than this, in radians, from the middle of what they see have no one subject."""
 _WIDEST_ORBIT_GAP = np.radians(70)
 _STEPS = 2000
-_SECONDS_PER_EFFORT, _LEAST_SECONDS, _MOST_SECONDS = 1.2, 6, 30
+_SECONDS_PER_EFFORT, _LEAST_SECONDS, MOST_SECONDS = 1.2, 6, 30
 """An effort of 1 is a radian's turn, or a move by the distance to the surfaces."""
 
 
@@ -24,6 +24,8 @@ class Flight:
     """[steps, 3] each, evenly in time. An orbit and a sway end where they began."""
     up: np.ndarray
     seconds: float
+    share: float = 1.0
+    """Of a walk that is too long to show whole."""
 
     def poses(self, count: int) -> np.ndarray:
         times = np.linspace(0, 1, count, endpoint=self.kind == "walk")
@@ -35,18 +37,23 @@ class Flight:
         return np.stack([right, np.cross(back, right), back, positions], -1)
 
 
-def plan_flight(c2w: np.ndarray, distance: float) -> Flight:
+def plan_flight(c2w: np.ndarray, distance: float, seconds: float | None = None) -> Flight:
     """For training cameras that are typically so far from what they look at."""
+    flight = _fitting(c2w, distance, max(seconds or 0, MOST_SECONDS))
+    return replace(flight, seconds=seconds or flight.seconds)
+
+
+def _fitting(c2w: np.ndarray, distance: float, most_seconds: float) -> Flight:
     positions, forwards, up = c2w[..., 3], -c2w[..., 2], level_up(c2w)
     if np.abs(forwards @ up).mean() > 0.95:  # looking straight down, the top of the picture has to be chosen
         up = c2w[0, :, 1]
-        return _walk(positions, forwards, up, distance)
+        return _walk(positions, forwards, up, distance, most_seconds)
     subject = _subject(positions, forwards, distance)
     misses = np.arccos((_unit(subject - positions) * forwards).sum(1).clip(-1, 1))
     outward = _unit(positions - subject)
     is_approach = np.log(np.linalg.norm(positions - subject, axis=1)).std() > 2 * np.linalg.norm(outward.std(0))
     if is_approach or np.quantile(misses, 0.9) > _SUBJECT_SPREAD:
-        return _walk(positions, forwards, up, distance)
+        return _walk(positions, forwards, up, distance, most_seconds)
     return _around(subject, positions, up)
 
 
@@ -81,7 +88,7 @@ def _around(subject: np.ndarray, positions: np.ndarray, up: np.ndarray) -> Fligh
     return Flight("orbit" if is_orbit else "sway", subject + (shares @ radii)[:, None] * outward, -outward, up, seconds)
 
 
-def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance: float) -> Flight:
+def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance: float, most_seconds: float) -> Flight:
     """Through the cameras at an even effort, with their shake smoothed away."""
     stations = np.hstack([positions / distance, forwards])
     stations = min(
@@ -93,9 +100,10 @@ def _walk(positions: np.ndarray, forwards: np.ndarray, up: np.ndarray, distance:
     width = np.clip(0.25, 0.004 * efforts[-1], 0.1 * efforts[-1]) / max(efforts[-1], 1e-9) * _STEPS
     smooth = gaussian_filter1d(dense, max(width, 1), axis=0, mode="nearest")
     efforts = _efforts(smooth)
-    covered = min(efforts[-1], 1.5 * _MOST_SECONDS / _SECONDS_PER_EFFORT)  # a longer walk would be a blur
+    covered = min(efforts[-1], 1.5 * most_seconds / _SECONDS_PER_EFFORT)  # a longer walk would be a blur
     even = _at(np.linspace(0, covered, _STEPS), efforts, smooth)
-    return Flight("walk", distance * even[:, :3], _directions(even[:, 3], even[:, 4], up), up, _seconds(covered))
+    forwards, share = _directions(even[:, 3], even[:, 4], up), covered / efforts[-1] if covered else 1.0
+    return Flight("walk", distance * even[:, :3], forwards, up, _seconds(covered), share)
 
 
 def _angles(directions: np.ndarray, up: np.ndarray) -> np.ndarray:
@@ -128,7 +136,7 @@ def _efforts(stations: np.ndarray) -> np.ndarray:
 
 
 def _seconds(effort: float) -> float:
-    return float(np.clip(_SECONDS_PER_EFFORT * effort, _LEAST_SECONDS, _MOST_SECONDS))
+    return float(np.clip(_SECONDS_PER_EFFORT * effort, _LEAST_SECONDS, MOST_SECONDS))
 
 
 def _at(wanted: np.ndarray, known: np.ndarray, values: np.ndarray) -> np.ndarray:

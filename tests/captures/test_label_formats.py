@@ -53,12 +53,42 @@ def with_palette(values, colours, **info):
         ("labelmap.txt", LABELMAP, VALUES),
         ("labelmap.txt", LABELMAP, with_palette(2 - VALUES, COLOURS[::-1])),
         ("labelmap.txt", LABELMAP.replace("0,0,0", "0,128,0"), np.uint8([[0, 128, 0], *COLOURS[1:]])[VALUES]),
+        ("labelmap.txt", LABELMAP, np.uint16(VALUES)),
+        ("labelmap.txt", LABELMAP, Image.fromarray((COLOURS - (COLOURS > 0))[VALUES]).quantize()),
     ],
 )
 def test_label_images(root, list_name, classes, image):
     write(root / "labels" / list_name, classes)
     write(root / "labels/0003.png", image)
     assert labels_of(root, (3, 2))["0003.png"].tolist() == NAMES
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("floor 1\noffice chair 2", ("", "floor", "office chair")),
+        ("background: 0\nfloor: 1", ("", "floor")),
+        ("1. floor\n2) wall\n3 - door", ("", "floor", "wall", "door")),
+        ("name r g b\nfloor 1 2 3", ("floor",)),
+        ("class_id,class_name\n1,floor", ("", "floor")),
+        ("room 1\nroom 2", ("room 1", "room 2")),
+        ("label\nwall 2", ("label", "wall 2")),
+        ("cafe\u0301\n3.5 mm jack", ("caf\u00e9", "3.5 mm jack")),
+    ],
+)
+def test_lists_as_people_write_them(tmp_path, text, names):
+    assert read_class_list(write(tmp_path / "classes.txt", text)).names == names
+
+
+def test_predictions_never_rename_what_was_painted(root):
+    write(root / "labels/classes.txt", "unlabelled\nfloor\ncat")
+    write(root / "labels/0003.png", VALUES)
+    listed = write(root / "labels/classes.json", ["floor", "cat", "dog"])
+    assert not labels_of(root) and "labels/predicted" in read_capture(root).notes[0]
+    write(root / "labels/predicted/0004.png", VALUES)
+    listed.rename(root / "labels/predicted/classes.json")
+    painted, predicted = labels_of(root, (3, 2)).values()
+    assert set(painted[VALUES == 1]) == {"floor"} and set(predicted[VALUES == 1]) == {"cat"}
 
 
 def test_names_may_hold_numbers_and_spaces(tmp_path):

@@ -18,6 +18,7 @@ from radnerf_ns.common.posing.pairs import pairs_to_match
 from radnerf_ns.common.posing.stills import Folders, photograph_stills
 from radnerf_ns.common.posing.video import chosen_frames, video_stills
 from radnerf_ns.common.synth import write_scene
+from tests.support.labels import write
 
 
 def noise(seed, size=(96, 64)):
@@ -134,7 +135,10 @@ def test_copied_masks_follow_their_originals_unless_they_were_edited(tmp_path, c
         (photos / f"masks/{name}.png").write_text("first")
     (photos / "IMG 1.json").write_text("polygons")
     (photos / "classes.txt").write_text("chair")
+    for folder in ("SegmentationClass", "masks_2"):
+        write(photos / folder / "a.png", "")
     copy_annotations(photos, photos, posed)
+    assert len(list(posed.glob("*/a.png"))) == 2
     assert (posed / "images/IMG 1.json").exists() and (posed / "classes.txt").exists()
     for name in ("edited", "both", "edited and deleted"):
         (posed / f"masks/{name}.png").write_text("the copy's")
@@ -149,3 +153,14 @@ def test_copied_masks_follow_their_originals_unless_they_were_edited(tmp_path, c
     (posed / "masks/both.png").unlink()
     copy_annotations(photos, photos, posed)
     assert (posed / "masks/both.png").read_text() == "second"
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("DCIM/100APPLE/{}.jpg", "such as .*100APPLE"), ("{}.dng", r"\.dng is not"), ("{}.MOV", "0.MOV")],
+)
+def test_a_folder_without_photographs_says_what_it_holds(tmp_path, name, remedy):
+    for number in range(3):
+        write(tmp_path / "phone" / name.format(number), "")
+    with pytest.raises(InputError, match=remedy):
+        cli.pose(tmp_path / "phone", tmp_path / "out")

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -36,7 +35,7 @@ def exported(trained, tmp_path_factory):
     folder, run = tmp_path_factory.mktemp("exports"), Run(trained.base_dir)
     maps = depth_maps.render_depth_maps(run.pipeline.model, run.pipeline.datamanager.train_dataset, export._up(run))
     with pytest.MonkeyPatch.context() as patch:  # all four begin alike
-        patch.setattr(export, "opened_run", lambda _: run)
+        patch.setattr(export, "opened_run", lambda *_: run)
         patch.setattr(export, "render_depth_maps", lambda *_: maps)
         for suffix in (".glb", ".obj", ".ply", ".html"):
             cli.export(trained.base_dir, folder / f"my scene{suffix}", faces=40_000)
@@ -66,17 +65,6 @@ def test_the_texture_is_the_photographs(exported, capture, suffix):
     colours = mesh.visual.to_color().vertex_colors[KDTree(vertices).query(points[is_near])[1], :3]
     assert np.abs(colours - photograph[is_near]).mean() < 0.7 * np.abs(colours.mean(0) - photograph[is_near]).mean()
     assert (mesh.face_normals[:, 1 if suffix == ".glb" else 2] > 0).mean() > 0.7  # the ground faces up
-
-
-@pytest.mark.parametrize(("east", "expected"), [(5e5, [0, 0, 1]), (0, [0, 1, 0])])
-def test_cameras_that_all_face_minus_z_look_down_only_on_a_map(east, expected):
-    c2w, turn = torch.eye(4)[:3].repeat(3, 1, 1), torch.tensor([[1, 0, 0], [0, 0, -1], [0, 1, 0.0]])
-    c2w[:, 0, 3] = torch.tensor([-1, 0, 1])
-    run = SimpleNamespace(
-        train_cameras=SimpleNamespace(camera_to_worlds=turn @ c2w),
-        to_capture=lambda points: 30 * points @ turn.double() + torch.tensor([east, 0, 0]),
-    )
-    assert export._turn_to_capture(run) @ export._up(run) == pytest.approx(expected, abs=1e-6)
 
 
 def test_map_coordinates_keep_their_millimetres(tmp_path):
@@ -144,6 +132,15 @@ def test_ns_export_names_our_command_where_it_cannot_serve(trained, tmp_path, mo
     monkeypatch.setattr(sys, "argv", ["ns-export", "gaussian-splat"])
     with pytest.raises(InputError, match="radnerf export"):
         exporter.ExportGaussianSplat(trained.base_dir / "config.yml", tmp_path).main()
+
+
+def test_a_gnts_other_scene_is_opened_by_name_and_poisson_is_refused(pretrained, trained, tmp_path, monkeypatch):
+    assert Run(pretrained.base_dir, "scene_0002").pipeline.datamanager.active.name == "scene_0002"
+    with pytest.raises(InputError, match="no scene to choose"):
+        cli.video(trained.base_dir, tmp_path / "a.mp4", scene="scene_0002")
+    monkeypatch.setattr(sys, "argv", ["ns-export", "poisson"])
+    with pytest.raises(InputError, match="radnerf export"):
+        exporter.ExportPoissonMesh(pretrained.base_dir / "config.yml", tmp_path).main()
 
 
 def test_predict_writes_z_depth_in_the_captures_unit(trained, capture, tmp_path):

@@ -151,7 +151,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text(runs, make_gnt, corpus,
 def test_the_best_score_is_marked_among_the_runs_on_one_capture():
     def summary(capture, psnr, lpips):
         scores, facts = {"psnr": psnr, "lpips": lpips}, {"capture": capture}
-        return Summary(name="", facts=facts, settings={}, scores=scores, curve=None, worst="", figures=[])
+        return Summary(
+            name="", facts=facts, settings={}, scores=scores, tested_on=capture, curve=None, worst="", figures=[]
+        )
 
     _, psnr, lpips = score_rows([summary("a", 20, 0.3), summary("a", 21, 0.4), summary("b", 30, 0.1)])
     assert (psnr.heading, psnr.best, lpips.heading, lpips.best) == ("psnr ↑", (1,), "lpips (VGG) ↓", (0,))

@@ -136,6 +136,7 @@ def test_gnt(make_gnt, corpus):
         until(lambda: len(in_use.input_value().split()) > 1)
         page.choose("Scene", "scene_0002")
         expect(page.control("Scene")).to_be_enabled(timeout=1000 * PATIENCE)
+        until(lambda: page.control("Mesh").input_value().endswith("mesh.glb --scene scene_0002"))
         tones = [np.asarray(Image.open(corpus / f"scene_000{i}/images/0009.png")).mean((0, 1)) / 255 for i in (0, 2)]
         page.shows(lambda picture: np.linalg.norm(picture.mean((0, 1)) - tones, axis=1).argmin() == 1)
 

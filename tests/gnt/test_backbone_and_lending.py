@@ -1,6 +1,7 @@
 """What a task reads besides the GNT: a frozen backbone's features, and the labels that training views lend."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -114,6 +115,14 @@ def test_features_are_computed_once_for_a_photograph(one_step, tiny_dino, monkey
     assert first.shape == (10, 14, 24) and first.std() > 0.5
 
 
+def test_a_large_photograph_has_the_same_features_at_training_size(one_step, tiny_dino, monkeypatch):
+    monkeypatch.setattr(backbone, "_READ_PIXELS", 3000)
+    scene, network = one_step.pipeline.model.scene, backbone.Backbone(str(tiny_dino), torch.device("cpu"))
+    first = network.features(scene.within(3000), 1)
+    monkeypatch.setattr(backbone.Backbone, "_compute", None)
+    np.testing.assert_array_equal(network.features(scene, 1), first)
+
+
 def test_a_run_names_its_backbone_and_hands_it_on_with_its_head(one_step, make_gnt, corpus, tiny_dino, tmp_path):
     description = one_step.pipeline.describe_training()
     assert "starting from the packaged weights" in description and "30 labelled frames" in description
@@ -146,7 +155,7 @@ def test_with_no_network_the_task_runs_without_and_a_wrong_folder_is_refused(mak
         make_gnt(corpus / "scene_0002", 1, {**LABELS, "backbone": str(corpus)}, nerf_finetune)
 
 
-def test_a_few_strokes_train_and_come_back_unchanged_among_the_predictions(make_gnt, corpus, tmp_path):
+def test_a_few_strokes_train_and_come_back_unchanged_among_the_predictions(make_gnt, corpus, tmp_path, capsys):
     capture = shutil.copytree(corpus / "scene_0002", tmp_path / "capture", ignore=shutil.ignore_patterns("labels"))
     top = json.loads((capture / "transforms.json").read_text())
     top["frames"] = [{k: v for k, v in frame.items() if k != "label_file_path"} for frame in top["frames"][:6]]
@@ -159,8 +168,15 @@ def test_a_few_strokes_train_and_come_back_unchanged_among_the_predictions(make_
     trainer = make_gnt(capture, 2, LABELS, nerf_finetune)
     assert all(np.isfinite(trainer.pipeline.batches(number, Stage(3)).truth).mean() >= 0.5 for number in range(8))
     trainer.train()
+    assert re.search(r"to total_acc \S+ on training batches, .*radnerf predict", capsys.readouterr().out, re.DOTALL)
     assert "miou" not in trainer.pipeline.get_average_eval_image_metrics()
     cli.predict(trainer.base_dir, tmp_path / "out")
     predicted = np.array(Image.open(tmp_path / "out/0003.png"))
     assert (predicted[strokes < 2] == strokes[strokes < 2]).all() and predicted.max() == 1
     assert len(list((tmp_path / "out/overlays").glob("*.jpg"))) == 6
+    (capture / "labels/classes.txt").write_text("up\nDown\n")
+    make_gnt(capture, 1, {"pretrained": str(trainer.base_dir)}, nerf_finetune)
+    assert "lacks the classes Down" in capsys.readouterr().out
+    Image.fromarray(strokes // 2).save(capture / "labels/0004.png")
+    with pytest.raises(InputError, match=r"0004\.png: has the label 127"):
+        make_gnt(capture, 1, LABELS, nerf_finetune)

@@ -128,6 +128,9 @@ def test_scoring_what_a_parent_trained_on_says_so(make_gnt, corpus, pretrained, 
     note_once.cache_clear()
     make_gnt(corpus, 0, {"pretrained": str(pretrained.base_dir)}, nerf_finetune)
     assert "2 of the scored scenes, which are not unseen: scene_0000, scene_0002" in capsys.readouterr().out
+    for split, is_said in (({}, False), ({"pipeline.datamanager.test_every": 3}, True)):
+        make_gnt(corpus / "scene_0000", 1, {"pretrained": str(pretrained.base_dir), **split}, nerf_finetune)
+        assert ("with another split" in capsys.readouterr().out) == is_said
 
 
 def test_a_file_that_goes_bad_is_named_and_loses_no_step(make_gnt, corpus, tmp_path, capsys, monkeypatch):

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from radnerf_ns.export.between import frames_along, rendered_frames
 from radnerf_ns.export.paths import plan_flight
+from radnerf_ns.export.zenith import zenith
 
 STEPS = np.linspace(0, 1, 40, endpoint=False)
 UP = np.array([0, 0, 1.0])
@@ -56,6 +57,29 @@ def test_a_walk_there_and_back_turns_round_slowly():
     flight = plan_flight(np.concatenate([looking(line, [1.0, 0, 0]), looking(line[::-1], [-1.0, 0, 0])]), 2.0)
     forwards = flight.poses(round(24 * flight.seconds))[..., 2]
     assert forwards[0] @ forwards[-1] < -0.99 and (forwards[1:] * forwards[:-1]).sum(1).min() > 0.99
+
+
+def test_a_long_walk_is_whole_if_it_is_given_time():
+    c2w = looking(np.outer(STEPS, [200, 0, 0]), [1.0, 0, 0])
+    cut, whole = plan_flight(c2w, 2.0), plan_flight(c2w, 2.0, 90)
+    assert cut.share == pytest.approx(np.ptp(cut.positions[:, 0]) / np.ptp(whole.positions[:, 0])) and cut.share < 0.5
+    assert (whole.share, whole.seconds) == (1, 90)
+
+
+@pytest.mark.parametrize(("strips", "east"), [(1, 5e5), (2, 0), (3, 0), (5, 0)])
+def test_a_drone_looks_down(strips, east):
+    rows = [
+        looking(np.outer(STEPS, [0, 50, 0]) + np.array([east + 9 * n, 0, 30]), -UP, [0, (-1) ** n, 0])
+        for n in range(strips)
+    ]
+    assert zenith(np.concatenate(rows)) == pytest.approx(UP)
+
+
+def test_a_frames_axis_is_up_only_where_the_cameras_allow_it():
+    ring = np.stack([np.cos(2 * np.pi * STEPS), np.sin(2 * np.pi * STEPS), 0.3 + 0 * STEPS], 1)
+    tilt = Rotation.from_euler("x", 18, degrees=True).as_matrix()
+    assert zenith(tilt @ looking(ring, -ring)) == pytest.approx(tilt @ UP)
+    assert zenith(tilt @ looking(np.outer(STEPS, [1, 0, 0]), [0, 1.0, 0])) == pytest.approx(UP)
 
 
 def board_before_a_wall(camera):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from radnerf_ns.commands.report.pictures import Figure, worst_view
+from radnerf_ns.common.dataset import sizes_of
 from radnerf_ns.common.metrics.depth import TRAINED_ON_DEPTH
 from radnerf_ns.common.metrics.evaluation import Scores
 from radnerf_ns.common.runs.opening import open_run
@@ -24,6 +25,8 @@ class Summary:
     settings: dict[str, str]
     """By the options' names."""
     scores: Scores
+    tested_on: object
+    """Equal for runs whose scores compare: they have the same test views, at the same size."""
     curve: np.ndarray
     """[n, 2]: seconds, and the PSNR of a sample of the test views."""
     worst: str
@@ -41,7 +44,8 @@ class Row:
 
 def summarise(file: Path) -> Summary:
     config, pipeline, stored = open_run(file)
-    scores = pipeline.get_average_eval_image_metrics() if len(pipeline.datamanager.eval_dataset) else {}
+    tests = pipeline.datamanager.eval_dataset
+    scores = pipeline.get_average_eval_image_metrics() if len(tests) else {}
     facts = {
         "capture": str(config.pipeline.datamanager.data),
         "steps": f"{stored['step'] + 1:,}",
@@ -56,6 +60,7 @@ def summarise(file: Path) -> Summary:
         facts=facts | ({"trained on": "depth maps too"} if TRAINED_ON_DEPTH in scores else {}),
         settings={name.replace("_", "-"): str(value) for name, value in settings},
         scores=scores,
+        tested_on=(facts["capture"], tests.image_filenames, sizes_of(tests.cameras).tolist()),
         curve=np.array(stored.get("test_history", [])).reshape(-1, 2),
         worst=worst,
         figures=figures,
@@ -94,13 +99,12 @@ def setting_rows(summaries: list[Summary]) -> list[Row]:
 
 
 def _scored(summaries: list[Summary], name: str, heading: str) -> Row:
-    """The best is marked among the runs on each capture, since scores on different ones do not compare."""
+    """The best is marked among the runs whose scores compare."""
     sign, digits = -1 if name in _LOWER else 1, 2 if "psnr" in name else 3
     merits = {run: sign * round(each.scores[name], digits) for run, each in enumerate(summaries) if name in each.scores}
     best = []
     for run, merit in merits.items():
-        capture = summaries[run].facts["capture"]
-        rivals = [value for other, value in merits.items() if summaries[other].facts["capture"] == capture]
+        rivals = [value for other, value in merits.items() if summaries[other].tested_on == summaries[run].tested_on]
         best += [run] * (len(rivals) > 1 and merit == max(rivals))
     cells = [f"{each.scores[name]:.{digits}f}" if name in each.scores else "" for each in summaries]
     return Row(f"{heading} {'↑' if sign > 0 else '↓'}", cells, tuple(best))

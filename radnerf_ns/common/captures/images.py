@@ -162,7 +162,8 @@ def _turn(image: Image.Image, path: Path, calibrated: Size) -> tuple[int, int] |
         return turn
     raise InputError(
         f"{path}: is {image.width}x{image.height}, but its camera is {calibrated[0]}x{calibrated[1]}, another aspect "
-        "ratio. It was cropped or turned after calibration: use the original, or calibrate again."
+        "ratio. It was cropped or turned after calibration: use the original, or calibrate again. "
+        "A mask must be turned as its photograph is."
     )
 
 

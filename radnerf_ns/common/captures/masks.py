@@ -11,7 +11,7 @@ from radnerf_ns.common.captures.files import list_files
 from radnerf_ns.common.captures.locate import files_in, split_reduction
 from radnerf_ns.common.captures.names import DYNAMIC_MASK_PREFIX, a_few
 
-_FOLDER_NAME = re.compile(r"masks?|masks_[0-9]+", re.IGNORECASE)
+MASK_FOLDER = re.compile(r"masks?|masks_[0-9]+", re.IGNORECASE)
 _FILE_NAMES = ("{name}.png", "{stem}.png", "{stem}_mask.png", "{stem}.mask.png", "mask_{stem}.png")
 """COLMAP's comes first, then nerfstudio's. Any image format will do."""
 
@@ -51,7 +51,7 @@ def unlisted_masks(images: Sequence[Path], home: Path, poses: Path) -> tuple[dic
 
 def _mask_folders(parent: Path) -> list[Path]:
     """The largest first."""
-    folders = [path for path in parent.glob("[Mm][Aa][Ss][Kk]*") if _FOLDER_NAME.fullmatch(path.name)]
+    folders = [path for path in parent.glob("[Mm][Aa][Ss][Kk]*") if MASK_FOLDER.fullmatch(path.name)]
     return sorted(folders, key=lambda path: (split_reduction(path.name)[1], -len(path.name)))
 
 

@@ -56,8 +56,10 @@ def central_view(c2w: np.ndarray) -> int:
 
 def level_up(c2w: np.ndarray) -> np.ndarray:
     """People tilt a camera but seldom roll it, so up is across the right axes. Where those leave it open, the mean."""
-    rights = c2w[:, :, 0]
-    up = np.linalg.solve(rights.T @ rights / len(c2w) + 0.01 * np.eye(3), _up(c2w))
+    rights, (_, tops, backs) = c2w[:, :, 0], c2w[:, :, :3].mean(0).T
+    # Cameras that face one way with their tops in several are a drone's, on its strips.
+    looks_down = np.linalg.norm(backs) > 0.9 and np.linalg.norm(tops) < 0.6
+    up = np.linalg.solve(rights.T @ rights / len(c2w) + 0.01 * np.eye(3), backs if looks_down else _up(c2w))
     return up / np.linalg.norm(up)
 
 

@@ -2,11 +2,15 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from nerfstudio.utils.colormaps import apply_colormap
+from PIL import Image, ImageDraw
 from torch import Tensor
+
+_LEGEND_LINE = 28
 
 
 def disparity_colours(depth: Tensor, like: Tensor) -> Tensor:
@@ -36,3 +40,14 @@ def png_uri(save: Callable[..., object]) -> str:
     """A picture as a data URI, from its `save` or `savefig`."""
     save(file := io.BytesIO(), format="png")
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def legend_image(names: Sequence[str], colours: np.ndarray) -> Image.Image:
+    """A line for each name, after its colour. `colours` are uint8 [n, 3]."""
+    image = Image.new("RGB", (440, _LEGEND_LINE * len(names)), (37, 38, 43))
+    draw = ImageDraw.Draw(image)
+    for row, (name, colour) in enumerate(zip(names, colours.tolist(), strict=True)):
+        top = row * _LEGEND_LINE
+        draw.rectangle((4, top + 4, 36, top + _LEGEND_LINE - 4), tuple(colour))
+        draw.text((48, top + 3), " ".join(name.split()), (220, 220, 220), font_size=18)
+    return image

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from radnerf_ns.common.captures.files import read_json, visible
+from radnerf_ns.common.captures.labels.files import LABEL_FOLDER
+from radnerf_ns.common.captures.masks import MASK_FOLDER
 from radnerf_ns.common.captures.names import a_few, is_dynamic_mask
 from radnerf_ns.common.errors import note
 from radnerf_ns.common.whole_files import write_whole
 
 _RECORD = ".copied"
 """The digest that each copy had when it was made."""
-_FOLDERS = "masks", "labels", "annotations"
 
 
 def copy_annotations(source: Path, photographs: Path, capture: Path) -> None:
@@ -42,13 +43,13 @@ def copy_annotations(source: Path, photographs: Path, capture: Path) -> None:
 
 def _originals(source: Path, photographs: Path) -> dict[str, Path]:
     """By their copies' names. Those are where the capture's reader looks."""
-    found = {}
+    found: dict[str, Path] = {}
     for folder in {photographs, source}:
         for each in visible(folder):
             suffix = each.suffix.lower()
             is_of_an_image = each.is_file() and (is_dynamic_mask(each) or suffix == ".json")
             place = "images/" if folder != source or (folder == photographs and is_of_an_image) else ""
-            if each.is_dir() and each.name.lower() in _FOLDERS:
+            if each.is_dir() and (MASK_FOLDER.fullmatch(each.name) or LABEL_FOLDER.fullmatch(each.name)):
                 files = filter(Path.is_file, each.rglob("[!.]*"))
                 found |= {place + file.relative_to(folder).as_posix(): file for file in files}
             elif (is_of_an_image or suffix == ".txt") and each.name != "transforms.json":

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from radnerf_ns.common.captures.files import visible
 from radnerf_ns.common.captures.layouts import is_capture
+from radnerf_ns.common.captures.names import a_few
 from radnerf_ns.common.captures.poses import opengl_from_opencv
 from radnerf_ns.common.errors import InputError, check_writable, note, writing
 from radnerf_ns.common.posing.annotations import copy_annotations
 from radnerf_ns.common.posing.stills import Folders, Still, photograph_stills, photographs_in
-from radnerf_ns.common.waiting import counted
+from radnerf_ns.common.waiting import counted, waiting
 
 MOST_PHOTOGRAPHS = 2000
 _VIDEO_SUFFIXES = ".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".3gp", ".mpg", ".mpeg", ".wmv"
@@ -39,6 +41,11 @@ def needs_poses(data: Path) -> bool:
     )
 
 
+def check_posed(data: Path) -> None:
+    if needs_poses(data):
+        raise InputError(f"{data} has no poses. Give the capture that was made of it, in the output folder's `posed`.")
+
+
 def posed_once(source: Path, below: Path) -> Path:
     """The capture for these files in a folder of `below`, which is made unless an earlier call has made it."""
     digest = hashlib.sha1()
@@ -48,8 +55,8 @@ def posed_once(source: Path, below: Path) -> Path:
     out = below / f"{source.stem}-{digest.hexdigest()[:10]}"
     with writing(below, "Choose another --output-dir."):
         below.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(below / ".lock")
-    with lock:  # several ranks ask at once
+        lock = FileLock(below / f".{out.name}.lock")
+    with waiting("Posing"), lock:  # several ranks ask at once
         if out.exists():
             note(f"Using the poses in {out}")
             if files := photographs_in(source):  # masks and labels may have been drawn since
@@ -59,6 +66,8 @@ def posed_once(source: Path, below: Path) -> Path:
             note(f"{source} has no poses, so they are found first.")
             if is_capture(source.parent):
                 note(f"To use those in {source.parent} instead, give that folder to --data.")
+            if earlier := [each.name for each in below.iterdir() if each.name.rpartition("-")[0] == source.stem]:
+                note(f"The files have changed. Masks or labels drawn in {below / a_few(earlier)} stay there.")
             pose(source, out)
     return out
 
@@ -98,9 +107,21 @@ def _checked_files(source: Path) -> list[Path]:
     if not _LEAST_POSED <= len(files := photographs_in(source)) <= MOST_PHOTOGRAPHS:
         raise InputError(
             f"{source}: holds {len(files):,} photographs, and posing takes from {_LEAST_POSED} to "
-            f"{MOST_PHOTOGRAPHS:,}. For a video, name its file."
+            f"{MOST_PHOTOGRAPHS:,}. {_instead(source) if len(files) < _LEAST_POSED else 'Choose fewer.'}"
         )
     return files
+
+
+def _instead(folder: Path) -> str:
+    """What to do about a folder that holds something else than photographs."""
+    files = [path for path in visible(folder) if path.is_file()]
+    if videos := list(filter(_is_video, files)):
+        return f"For a video, name its file: {videos[0]}"
+    below = (*folder.glob("[!.]*/"), *folder.glob("[!.]*/[!.]*/"))
+    if fuller := next((each for each in below if len(photographs_in(each)) >= _LEAST_POSED), None):
+        return f"Name the folder that they are in, such as {fuller}"
+    suffixes = sorted({file.suffix.lower() for file in set(files) - set(photographs_in(folder))} - {""})
+    return f"Save raw photographs as JPEG first: {a_few(suffixes)} is not read." if suffixes else "Take more."
 
 
 def _pose_into(folders: Folders, source: Path, files: list[Path], scratch: Path) -> str:

@@ -12,7 +12,7 @@ from radnerf_ns.common.runs.config_file import config_file, read_config
 from radnerf_ns.common.training.config import RunConfig
 
 
-def open_run(run: Path | str) -> tuple[RunConfig, SteppingPipeline, dict[str, Any]]:
+def open_run(run: Path | str, scene: str | None = None) -> tuple[RunConfig, SteppingPipeline, dict[str, Any]]:
     """Its config, its pipeline with the weights loaded, and their checkpoint. All come from the folder given."""
     config = read_config(file := config_file(run))
     manager: Any = config.pipeline.datamanager
@@ -21,6 +21,10 @@ def open_run(run: Path | str) -> tuple[RunConfig, SteppingPipeline, dict[str, An
             f"{file}: names nerfstudio's minimal-parser, which can run code from its capture. "
             "If you trust the run, open it with the stock ns-* commands."
         )
+    if scene is not None:
+        if not hasattr(manager, "scene"):
+            raise InputError(f"{file}: this run has one capture, so there is no scene to choose.")
+        manager.scene = scene
     config.check_paths()
     checkpoint = config.read_latest_checkpoint()
     pipeline = config.pipeline.setup(device="cuda" if torch.cuda.is_available() else "cpu", test_mode="test")

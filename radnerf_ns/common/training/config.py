@@ -117,9 +117,10 @@ class RunConfig(TrainerConfig):
             self.check_paths()
             self.read_latest_checkpoint()
             check_outputs()
-            check_export(self.get_base_dir())
-            if (scene := path_scene()) and hasattr(self.pipeline.datamanager, "scene"):
-                self.pipeline.datamanager.scene = scene
+            is_gnt = hasattr(self.pipeline.datamanager, "scene")
+            check_export(self.get_base_dir(), has_density=not is_gnt)
+            if is_gnt and (scene := path_scene()):
+                self.pipeline.datamanager.scene = scene  # type: ignore[attr-defined]
             self._is_opened = True
         return self._checkpoint_dir()
 

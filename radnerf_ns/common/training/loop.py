@@ -1,5 +1,6 @@
 """Takes training steps, a stretch at a time, and keeps their count and their clock."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
@@ -50,6 +51,8 @@ class Loop:
         """The steps taken so far, which is the number of the next."""
         self.history: list[tuple[float, float]] = []
         """Seconds trained and PSNR, after each stretch."""
+        self.recent: deque[dict[str, float]] = deque(maxlen=10)
+        """The last stretches' scalars."""
         self.is_stopping = False
         self._skipped_in_a_row = 0
         self._affordable_steps = 1.0
@@ -86,6 +89,7 @@ class Loop:
         pipeline.seconds_trained = seconds_before + seconds
         self.is_stopping = any(wishes)
         self.history.append((pipeline.seconds_trained, values["psnr"]))
+        self.recent.append(values)
         counts = range(first + 1, self.step + 1)
         self._affordable_steps = _STRETCH_SECONDS * len(counts) // seconds
         return Stretch(counts, values, len(counts) * pipeline.rays_per_step() / seconds)

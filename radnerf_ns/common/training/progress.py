@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
 from nerfstudio.utils import writer
 from nerfstudio.utils.rich_utils import CONSOLE
@@ -41,23 +42,28 @@ def log(stretch: Stretch) -> None:
 
 
 def worded_result(glance: Glance | None, loop: Loop) -> str:
-    """What a run has come to. Without a glance at test views, that is the score of its last batches."""
+    """What a run has come to. What a glance at test views does not score, its last batches do."""
+    scores = [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if glance and name in glance.scores]
+    names = [name for name in ("total_acc", "abs_rel") if loop.recent and name in loop.recent[0] and not scores]
+    of_batches = [f"{name} {fmean(values[name] for values in loop.recent):.3f}" for name in names]
     if glance is None:
-        recent = [psnr for _, psnr in loop.history[-10:]]
-        return f"{sum(recent) / len(recent):.1f} dB on training batches, as nothing was held out"
-    scores = [f"{name} {glance.scores[name]:.3f}" for name in ("miou", "abs_rel") if name in glance.scores]
+        of_batches.append(f"{fmean(psnr for _, psnr in loop.history[-10:]):.1f} dB")
+        return f"{' and '.join(of_batches)} on training batches, as nothing was held out"
     scores.append(f"{glance.scores['psnr']:.1f} dB")
     shortcuts = ["at reduced size"] * glance.is_reduced + ["from a sample of the pixels"] * glance.is_sampled
     shortcuts += ["having learned from the training views' depth maps"] * (TRAINED_ON_DEPTH in glance.scores)
     views = f"{len(glance.views)} test view{'s' * (len(glance.views) > 1)}"
-    return ", ".join([f"{' and '.join(scores)} on {views}", *shortcuts])
+    return ", ".join(
+        [*(f"{each} on training batches" for each in of_batches), f"{' and '.join(scores)} on {views}", *shortcuts]
+    )
 
 
-def print_ending(loop: Loop, seconds: float, result: str | None, run: Path) -> None:
+def print_ending(loop: Loop, seconds: float, result: str | None, run: Path, *, has_task: bool) -> None:
     """The result, and the commands that come next."""
     config, folder = (shlex.quote(str(path)) for path in (run / "config.yml", run))
     lines = [
         f"Trained {loop.step:,} steps in {seconds:.1f} s{f', to {result}' if result else ''}. Next:",
+        *[f"  radnerf predict {folder} predictions"] * has_task,
         f"  ns-eval --load-config {config}",
         f"  ns-viewer --load-config {config}",
         f"  radnerf video {folder} video.mp4",

@@ -43,10 +43,13 @@ def check_outputs() -> None:
                 check_writable(Path(path), f"Choose another {option}.")
 
 
-def check_export(run: Path) -> None:
-    """Says at once what to run in place of an `ns-export` that cannot serve, or would take an hour."""
-    kind, ours = sys.argv[1] if is_running("ns-export") else "", f"radnerf export {shlex.quote(str(run))}"
-    if kind in ("gaussian-splat", "marching-cubes"):
+def check_export(run: Path, *, has_density: bool) -> None:
+    """Says at once what to run in place of a stock command that cannot serve, or would take an hour."""
+    folder = shlex.quote(str(run))
+    if is_running("ns-render") and sys.argv[1:2] == ["spiral"]:
+        note(f"nerfstudio's spiral can turn the picture over. For an upright path: radnerf video {folder} video.mp4")
+    kind, ours = sys.argv[1] if is_running("ns-export") else "", f"radnerf export {folder}"
+    if kind in ("gaussian-splat", "marching-cubes") or (kind in ("poisson", "pointcloud") and not has_density):
         raise InputError(f"ns-export {kind} is for other methods. For a mesh: {ours} mesh.glb. For points: points.ply")
     is_unwrapped = kind in ("tsdf", "poisson") and _typed("--texture-method") in (None, "nerf")
     if is_unwrapped and _typed("--unwrap-method") != "custom" and not torch.cuda.is_available():

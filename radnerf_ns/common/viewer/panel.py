@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 from nerfstudio.viewer.viewer import VISER_NERFSTUDIO_SCALE_RATIO, Viewer
 from nerfstudio.viewer.viewer_elements import ViewerControl
-from PIL import Image, ImageDraw
 from viser import ClientHandle
 from viser.transforms import SO3
 
 from radnerf_ns.common.captures.poses import central_view, level_up
-from radnerf_ns.common.metrics.pictures import png_uri
+from radnerf_ns.common.metrics.pictures import legend_image, png_uri
 from radnerf_ns.common.viewer.following import Follower
 
 Colour = tuple[int, ...]
-_REFRESH_SECONDS, _LINE = 0.3, 28
+_REFRESH_SECONDS = 0.3
 _DEPTH_RANGE = 3
 """Times the subject's distance, over which depth's colours spread."""
+_COMMANDS = {"Video": ("video", "video.mp4"), "Mesh": ("export", "mesh.glb"), "Web page": ("export", "scene.html")}
 _STATES = {"training": "Training", "paused": "Paused", "completed": "Training is done"}
 
 
@@ -47,7 +47,7 @@ class Panel(ViewerControl):
         self.follower = Follower(viewer)
         self._status = self.viser_server.gui.add_markdown("", order=viewer.stats_markdown.order)
         self.install()
-        self._add_commands(viewer.log_filename.parent)
+        self._add_commands()
         self.viser_server.on_client_connect(self.look_at_subject)
         threading.Thread(target=self._keep_fresh, daemon=True).start()
 
@@ -72,12 +72,17 @@ class Panel(ViewerControl):
             client.camera.look_at = position + VISER_NERFSTUDIO_SCALE_RATIO * outlook.distance * forward
             client.camera.up_direction = up if abs(up @ forward) < 0.95 else pose[:, 1]
 
-    def _add_commands(self, run: Path) -> None:
-        gui, folder = self.viser_server.gui, shlex.quote(str(run))
-        commands = {"Video": "video {} video.mp4", "Mesh": "export {} mesh.glb", "Web page": "export {} scene.html"}
+    def _add_commands(self) -> None:
+        gui = self.viser_server.gui
         with gui.add_folder("Commands"):
-            for label, command in commands.items():
-                gui.add_text(label, f"radnerf {command.format(folder)}", hint="Copy this into a terminal")
+            self._commands = {label: gui.add_text(label, "", hint="Copy this into a terminal") for label in _COMMANDS}
+        self.offer_commands()
+
+    def offer_commands(self, *options: str) -> None:
+        for label, (command, file) in _COMMANDS.items():
+            self._commands[label].value = shlex.join(
+                ["radnerf", command, str(self.viewer.log_filename.parent), file, *options]
+            )
 
     def _keep_fresh(self) -> None:
         while True:
@@ -118,11 +123,7 @@ class Panel(ViewerControl):
 
     def add_legend(self, names: Sequence[str], colours: np.ndarray, *, on_top: bool = False) -> Any:
         """As a picture, since the page would run names in Markdown as MDX. `on_top` is above the tabs."""
-        image = Image.new("RGB", (440, _LINE * len(names)), (37, 38, 43))
-        draw = ImageDraw.Draw(image)
-        for row, (name, colour) in enumerate(zip(names, colours.tolist(), strict=True)):
-            draw.rectangle((4, row * _LINE + 4, 36, (row + 1) * _LINE - 4), tuple(colour))
-            draw.text((48, row * _LINE + 3), " ".join(name.split()), (220, 220, 220), font_size=18)
+        image = legend_image(names, colours)
         order = self.viewer.stats_markdown.order if on_top else None
         # image_root is unused, but viser warns without one.
         return self.viser_server.gui.add_markdown(f"![Legend]({png_uri(image.save)})", image_root=Path(), order=order)

@@ -2,6 +2,7 @@
 
 import colorsys
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,12 @@ CLASS_LISTS = ("classes.json", "classes.txt", "labelmap.txt", "class_names.txt",
 """In order of preference. The third is CVAT's, and the last three are LabelMe's."""
 _NO_CLASS = ("__ignore__", "_background_", "unlabelled", "unlabeled")
 _LINE = re.compile(
-    r"((?P<value>[0-9]+)[\s:,=]+)?(?P<name>.+?)"
+    r"((?P<value>[0-9]+)([\s:,=]+(-\s+)?|[.)]\s+))?(?P<name>.+?)"
     r"([\s:,=]+((?P<hex>#[0-9a-fA-F]{6})|\(?(?P<rgb>[0-9]+([\s,]+[0-9]+){2})\)?)(:.*)?|:::)?"
+)
+_VALUE_LAST = re.compile(r"(?P<name>.*?[^0-9\s:,=].*?)[\s:,=]+(?P<value>[0-9]+)")
+_HEADER = re.compile(
+    r"(?=.*(name|label|class))(\W*\b(id|index|value|name|label|class|r|g|b|red|green|blue|colou?r)\b){2,}\W*"
 )
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -52,7 +57,7 @@ def read_class_list(path: Path) -> ClassList:
 
 def class_name(name: object) -> str:
     """Empty for the names that stand for unknown."""
-    text = str(name).strip()
+    text = unicodedata.normalize("NFC", str(name).strip())
     return "" if name is None or text.lower() in _NO_CLASS else text
 
 
@@ -67,9 +72,9 @@ def _from_lines(path: Path) -> ClassList:
     names: dict[int, str] = {}
     colours: dict[Colour, int] = {}
     value = -1
-    for line_number, line in numbered_lines(path):
-        match = _LINE.fullmatch(line.strip())
-        if not match or match[0].startswith("#") or (match[0] == "__ignore__" and not names):  # LabelMe's -1
+    for line_number, line in _class_lines(path).items():
+        match = _LINE.fullmatch(line)
+        if not match or (match[0] == "__ignore__" and not names):  # LabelMe's -1
             continue
         # CVAT's lines have no value, so there a number starts the name.
         is_cvat = match[0].count(":") >= 3
@@ -83,6 +88,22 @@ def _from_lines(path: Path) -> ClassList:
             if (colour := _colour(match)) and colours.setdefault(colour, value) != value:
                 raise ValueError(f"{name} has the colour of an earlier line, {_written(colour)}")
     return ClassList(path, class_names({str(value): name for value, name in names.items()}), colours)
+
+
+def _class_lines(path: Path) -> dict[int, str]:
+    """By their numbers, without comments and a header, and with any value in front."""
+    lines = {number: text for number, line in numbered_lines(path) if (text := line.strip()) and text[0] != "#"}
+    if lines and _HEADER.fullmatch(lines[min(lines)].lower().replace("_", " ")):
+        del lines[min(lines)]
+    plain = {
+        number: match
+        for number, line in lines.items()
+        if (parts := _LINE.fullmatch(line)) and parts["name"] == line and (match := _VALUE_LAST.fullmatch(line))
+    }
+    # `room 1` and `room 2` are two names.
+    if len({match["name"] for match in plain.values()}) == len(lines):
+        return {number: f"{match['value']} {match['name']}" for number, match in plain.items()}
+    return lines
 
 
 def _colour(line: re.Match[str]) -> Colour:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from radnerf_ns.common.captures.locate import split_reduction
 
-_LABEL_FOLDER = re.compile(r"labels|annotations|SegmentationClass", re.IGNORECASE)
+LABEL_FOLDER = re.compile(r"labels|annotations|SegmentationClass", re.IGNORECASE)
 _OTHER_EXPORTS = re.compile(r"\..*|__MACOSX|ImageSets|JPEGImages|SegmentationObject.*|.*Visualization", re.IGNORECASE)
 """Folders that CVAT and LabelMe write beside the labels, with files of the same names."""
 
@@ -28,7 +28,7 @@ def label_files(folders: Iterable[Path]) -> dict[Path, Path | None]:
         _, children, names = next(os.walk(folder), ("", [], []))
         found |= {folder / name: None for name in names if name[0] != "." and name.lower().endswith((".json", ".txt"))}
         for child in children:
-            if _LABEL_FOLDER.fullmatch(child):
+            if LABEL_FOLDER.fullmatch(child):
                 found |= dict.fromkeys(_files_below(folder / child), folder / child)
             elif split_reduction(child)[0].lower() == "images":  # drawn at one size, and used at another
                 found |= {path: None for path in _files_below(folder / child, ".json") if path not in found}

@@ -38,7 +38,8 @@ class Gathered:
         if not self.layers and not self.notes and (others := [path for path, folder in files.items() if folder]):
             self.notes.append(
                 f"Found no labels in {files[others[0]]} ({a_few([path.name for path in others])}). They must be PNGs "
-                "with a list of classes, LabelMe's JSON or COCO's JSON, and have something painted."
+                "with a list of classes, LabelMe's JSON or COCO's JSON, and have something painted. "
+                "The value 255, a list's `background` and pixels under half opacity count as not painted."
             )
 
     def _label_images(self) -> list[LabelImage]:
@@ -52,11 +53,23 @@ class Gathered:
         for list_path, paths in by_list.items():
             try:
                 class_list = _class_list(list_path, paths[0].parent)
+                self._check_unrivalled(class_list, lists)
             except InputError as error:
                 self.notes.append(f"Left out {len(paths)} label images. {error}")
             else:
                 images += _without_blanks([LabelImage(path, self._named_after(path), class_list) for path in paths])
         return images
+
+    def _check_unrivalled(self, used: ClassList, lists: list[Path]) -> None:
+        """Predictions that were copied in among painted images bring a list, which would rename what is painted."""
+        folder = used.path.parent
+        above = folder.parent / "classes.txt" if self._files[used.path] == folder else None
+        for other in lists if used.is_of_predictions else ():
+            if (other.parent == folder or other == above) and read_class_list(other).names != used.names:
+                raise InputError(
+                    f"{used.path} and {other} give the values different classes. Move {used.path.name} and the images "
+                    "that it describes into a subfolder, such as labels/predicted."
+                )
 
     def _drawings(self) -> list[Drawing]:
         coco, labelme, faults = [], [], []

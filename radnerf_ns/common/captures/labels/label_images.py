@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from radnerf_ns.common.captures.annotations import UNLABELLED, Legend, class_indices, image_values, resize_nearest
 from radnerf_ns.common.captures.images import as_rgba, opened, stored_size_and_orientation
@@ -14,6 +15,8 @@ from radnerf_ns.common.errors import InputError
 
 LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".pgm")
 _BLACK, _WHITE = 0, 0xFFFFFF
+_COLOUR_SLACK = 2
+"""In 8-bit steps, by which an editor's colour profile or palette moves a colour."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class LabelImage:
         """Colours go before values where they fit the list, since editors reorder a palette or save without it."""
         with opened(self.path) as image:
             has_palette = image.mode == "P"
+            if image.mode.startswith("I"):  # as colours, small values of 16 bits would all be black
+                return self._by_value(size, np.ones(size[::-1], bool))
             full = as_rgba(image)
         rgba = resize_nearest(full, size)
         opaque, colours = rgba[..., 3] > 127, _packed(rgba)
@@ -65,11 +70,13 @@ class LabelImage:
 
     def _by_colour(self, colours: np.ndarray) -> np.ndarray:
         stated = self.class_list.colours
-        listed = _packed(np.array(list(stated)) if stated else palette(len(self.classes)))
+        listed = np.array(list(stated)) if stated else palette(len(self.classes))
         values = np.array(list(stated.values()) or range(len(listed)))
-        order = listed.argsort()
-        nearest = order[np.searchsorted(listed, colours, sorter=order).clip(max=len(listed) - 1)]
-        return np.where(listed[nearest] == colours, values[nearest], UNLABELLED)
+        used, places = np.unique(colours, return_inverse=True)
+        rgb = used[:, None] >> np.array([16, 8, 0]) & 255
+        misses, nearest = KDTree(listed).query(rgb, p=np.inf)
+        is_listed = misses <= _COLOUR_SLACK * (np.ptp(rgb, axis=1) > 0)  # a grey may be a value
+        return np.where(is_listed, values[nearest], UNLABELLED)[places]
 
     def _unlisted_colour(self, red: int, green: int, blue: int) -> InputError:
         return InputError(
