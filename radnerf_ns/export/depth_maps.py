@@ -14,7 +14,7 @@ from radnerf_ns.common.captures.annotations import resize_nearest
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.common.waiting import counted
-from radnerf_ns.export.sky import is_sky
+from radnerf_ns.export.sky import is_sky, shows_sky
 from radnerf_ns.field.rays import axes_of
 from radnerf_ns.scene.agreement import agreement
 from radnerf_ns.scene.projection import Projection
@@ -54,9 +54,14 @@ def render_depth_maps(model: Model, dataset: CaptureDataset, up: np.ndarray) -> 
     c2w, photographs, points = cameras.camera_to_worlds, maps["photographs"], maps["points"]
     stations, zenith = _stations(c2w), torch.from_numpy(up).float()
     nearest = torch.cdist(stations, stations).fill_diagonal_(-1).argsort(1)[:, 1:]
-    for view, others in enumerate(nearest[:, : 2 * _NEIGHBOURS : 2]):  # further apart, for more parallax
-        sky = is_sky(photographs[view], c2w[view, :, 3], points[view], zenith, photographs[others], projection[others])
-        distances[view][sky] = torch.inf
+    sky = torch.stack(
+        [
+            is_sky(photographs[view], c2w[view, :, 3], points[view], zenith, photographs[others], projection[others])
+            for view, others in enumerate(nearest[:, : 2 * _NEIGHBOURS : 2])  # further apart, for more parallax
+        ]
+    )
+    if shows_sky(photographs[sky], int(((points - c2w[:, None, None, :, 3]) @ zenith > 0).sum())):
+        distances[sky] = torch.inf
     is_surface = distances.isfinite()
     is_kept = is_surface & (distances < _FURTHEST * distances[is_surface].median())
     for view, others in enumerate(nearest[:, :_NEIGHBOURS]):

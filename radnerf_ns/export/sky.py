@@ -12,6 +12,15 @@ _MOST_MISS = 0.1
 """Where another view is hidden, it misses by any amount."""
 _SKY_MISS, _SKY_SHARE = 0.04, 0.95
 """At infinity the sky misses by less than this, and by less than this share of what it does at its depth."""
+_OPEN_SHARE = 0.2
+
+
+def shows_sky(colours: Tensor, upward: int) -> bool:
+    """Whether the pixels [N, 3] that `is_sky` finds among so many above the horizon are that.
+
+    Patches of a plain ceiling pass too, but they are few and in a lamp's colours.
+    """
+    return len(colours) > _OPEN_SHARE * upward or bool((colours[:, 2] >= colours[:, 0]).float().mean() > 0.5)
 
 
 def is_sky(

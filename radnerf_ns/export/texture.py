@@ -14,6 +14,7 @@ from trimesh.visual import TextureVisuals
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.waiting import counted
 from radnerf_ns.export.depth_maps import DepthMaps
+from radnerf_ns.export.exposure import exposure_gains, tone_curves
 from radnerf_ns.scene.agreement import distances_at
 
 _ATLAS_SIDE = 4096
@@ -39,7 +40,8 @@ def textured(mesh: Trimesh, maps: DepthMaps, dataset: CaptureDataset) -> Trimesh
     used, tiles = np.unique(views, return_inverse=True)
     xy = np.concatenate([maps.cameras[[view]](vertices[numbers[views == view]].T)[0].T for view in used.tolist()])
     faces = faces[np.ptp(xy[faces], axis=1).max(1) < _WIDEST_FACE]
-    atlas, columns, rows = _atlas(dataset, [maps.views[view] for view in used])
+    gains = exposure_gains(vertices, maps)[used]
+    atlas, columns, rows = _atlas(dataset, [maps.views[view] for view in used], gains)
     uv = (np.stack([tiles % columns, tiles // columns], 1) + xy.clip(-0.995, 0.995) / 2 + 0.5) / [columns, rows]
     visual = TextureVisuals(uv * [1, -1] + [0, 1], image=_only_used(atlas, uv[faces]))
     return Trimesh(mesh.vertices[numbers], faces, visual=visual, process=False)
@@ -66,8 +68,8 @@ def _best_views(merits: np.ndarray, mesh: Trimesh) -> np.ndarray:
     return np.where(of_faces.max(1) > 0, of_faces.argmax(1), -1)
 
 
-def _atlas(dataset: CaptureDataset, views: list[int]) -> tuple[Image.Image, int, int]:
-    """The photographs side by side, and its columns and rows."""
+def _atlas(dataset: CaptureDataset, views: list[int], gains: Tensor) -> tuple[Image.Image, int, int]:
+    """The photographs times their `gains` [V, 3], side by side, and its columns and rows."""
     width, height = (int(sides.median()) for sides in (dataset.cameras.width, dataset.cameras.height))
     columns = min(max(round(math.sqrt(len(views) * height / width)), 1), len(views))
     rows = math.ceil(len(views) / columns)
@@ -77,6 +79,7 @@ def _atlas(dataset: CaptureDataset, views: list[int]) -> tuple[Image.Image, int,
         data = dataset.get_data(view, "uint8")
         unmasked = data["image"].where(data["mask"], _GREY) if "mask" in data else data["image"]
         photograph = cv2.resize(unmasked.numpy(), size, interpolation=cv2.INTER_AREA)
+        photograph = cv2.LUT(photograph, tone_curves(gains[tile]))
         atlas.paste(Image.fromarray(photograph), (tile % columns * size[0], tile // columns * size[1]))
     return atlas, columns, rows
 

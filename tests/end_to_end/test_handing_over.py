@@ -23,7 +23,8 @@ from radnerf_ns.api import Run
 from radnerf_ns.commands import export
 from radnerf_ns.common.errors import InputError
 from radnerf_ns.export import depth_maps, files, texture
-from radnerf_ns.export.sky import is_sky
+from radnerf_ns.export.exposure import matching_gains, tone_curves
+from radnerf_ns.export.sky import is_sky, shows_sky
 from radnerf_ns.scene.projection import Projection
 from tests.support.surfaces import all_true_points, true_points
 
@@ -168,7 +169,7 @@ def test_a_texture_holds_nothing_that_is_masked_or_unused(trained, monkeypatch):
     dataset = trained.pipeline.datamanager.train_dataset
     red, mask = np.full((72, 96, 4), [255, 0, 0, 255], np.uint8), np.arange(96) < np.full((72, 1), 48)
     monkeypatch.setattr(dataset, "read", lambda view: (red, mask))
-    atlas = texture._atlas(dataset, [0])[0]
+    atlas = texture._atlas(dataset, [0], torch.ones(1, 3))[0]
     is_red = np.asarray(texture._only_used(atlas, np.array([[[0, 0], [1, 0], [0, 0.2]]])))[..., 0] == 255
     assert is_red[:5, :48].all() and not is_red[:, 48:].any() and not is_red[30:].any()
 
@@ -184,3 +185,20 @@ def test_the_sky_is_told_by_its_lack_of_parallax():
     photographs, others = 0.5 + 0.3 * (9 * seen[..., :1]).sin().expand(-1, -1, -1, 3), Projection.of(cameras[1:], "cpu")
     sky = is_sky(photographs[0], torch.zeros(3), points[0], torch.tensor([0, 1.0, 0]), photographs[1:], others)
     assert sky[:24, :22].all() and not sky[:, 40:].any() and not sky[24:].any()
+
+
+def test_patches_of_a_ceiling_are_no_sky():
+    beige, blue = torch.tensor([[[0.73, 0.7, 0.62]], [[0.65, 0.75, 0.89]]]).expand(-1, 10, -1)
+    assert shows_sky(blue, 100) and shows_sky(beige, 20) and not shows_sky(beige, 100) and not shows_sky(blue[:0], 0)
+
+
+def test_exposures_are_matched_despite_highlights_and_nothing_clips():
+    torch.manual_seed(0)
+    exposures, is_seen = torch.tensor([0.6, 1, 1.2, 0.8, 1])[:, None], torch.rand(1, 5, 400) < 0.6
+    values, is_seen[:, 4] = exposures * (0.2 + 0.5 * torch.rand(1, 1, 400)), False
+    values[:, 0, :20] = 0.95
+    gains = matching_gains(values, is_seen)[0]
+    matched = (gains * exposures[:, 0])[:4]
+    assert matched.max() / matched.min() < 1.02 and gains[4] == 1
+    curves = tone_curves(torch.tensor([1.5, 1, 0.5]))[:, 0]
+    assert curves[60].tolist() == [90, 60, 30] and curves[200, 0] < curves[240, 0] < curves[255, 0] == 255

@@ -19,24 +19,31 @@ _SHARE = 0.07
 
 class Follower:
     def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._due = viewer, 0.0
+        self._viewer, self._step_due, self._picture_due = viewer, 0.0, 0.0
         self._seconds = _SHARE * _INTERVAL
         """What to ask of nerfstudio for a frame, so that it takes its share. It reckons by rays alone."""
 
     def follow(self, step: int) -> None:
         """Between two training steps, in their thread."""
-        viewer, start = self._viewer, monotonic()
-        if start < self._due or not (machines := list(viewer.render_statemachines.values())):
+        viewer = self._viewer
+        if monotonic() < self._step_due or not (machines := list(viewer.render_statemachines.values())):
             return
         viewer.update_step(step)
+        assert viewer.train_lock
+        with viewer.train_lock:  # a page's own picture can take long, and must not count as ours
+            start = monotonic()
+        self._step_due = start + _INTERVAL
+        if start < self._picture_due:
+            return
         still = [machine for machine in machines if machine.state == "high"]
         for machine in still:
             self._draw(machine, viewer.get_camera_state(machine.client))
         spent = monotonic() - start
         if still:
             self._seconds *= min(max(_SHARE * _INTERVAL / spent, 0.5), 2)
-            self._seconds = min(max(self._seconds, 0.01), _INTERVAL)
-        self._due = start + max(_INTERVAL, spent / _SHARE)
+            self._seconds = min(max(self._seconds, 0.05), _INTERVAL)
+        self._picture_due = start + spent / _SHARE
+        self._step_due = min(max(self._step_due, self._picture_due), start + 2 * _INTERVAL)
 
     def _draw(self, own: RenderStateMachine, camera: CameraState) -> None:
         """Through a second state machine, which is never started, so the page's own stays at rest."""
