@@ -157,7 +157,7 @@ def test_copied_masks_follow_their_originals_unless_they_were_edited(tmp_path, c
 
 @pytest.mark.parametrize(
     ("name", "remedy"),
-    [("DCIM/100APPLE/{}.jpg", "such as .*100APPLE"), ("{}.dng", r"\.dng is not"), ("{}.MOV", "0.MOV")],
+    [("DCIM/100APPLE/{}.jpg", "such as .*100APPLE"), ("{}.dng", r"\(\.dng\) are not read"), ("{}.MOV", "0.MOV")],
 )
 def test_a_folder_without_photographs_says_what_it_holds(tmp_path, name, remedy):
     for number in range(3):

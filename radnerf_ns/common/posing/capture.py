@@ -36,9 +36,7 @@ def needs_poses(data: Path) -> bool:
         return _is_video(data)
     if len(photographs_in(data)) < _LEAST_POSED:
         return False
-    return not is_capture(data, needs_images=False) and not any(
-        map(is_capture, (*data.glob("[!.]*/"), *data.glob("[!.]*/[!.]*/")))
-    )
+    return not is_capture(data, needs_images=False) and not any(map(is_capture, _two_deep(data)))
 
 
 def check_posed(data: Path) -> None:
@@ -94,6 +92,10 @@ def pose(source: Path, out: Path) -> None:
     note(f"{summary} The capture is in {out}")
 
 
+def _two_deep(folder: Path) -> list[Path]:
+    return [*folder.glob("[!.]*/"), *folder.glob("[!.]*/[!.]*/")]
+
+
 def _is_video(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in _VIDEO_SUFFIXES
 
@@ -117,11 +119,10 @@ def _instead(folder: Path) -> str:
     files = [path for path in visible(folder) if path.is_file()]
     if videos := list(filter(_is_video, files)):
         return f"For a video, name its file: {videos[0]}"
-    below = (*folder.glob("[!.]*/"), *folder.glob("[!.]*/[!.]*/"))
-    if fuller := next((each for each in below if len(photographs_in(each)) >= _LEAST_POSED), None):
+    if fuller := next((each for each in _two_deep(folder) if len(photographs_in(each)) >= _LEAST_POSED), None):
         return f"Name the folder that they are in, such as {fuller}"
     suffixes = sorted({file.suffix.lower() for file in set(files) - set(photographs_in(folder))} - {""})
-    return f"Save raw photographs as JPEG first: {a_few(suffixes)} is not read." if suffixes else "Take more."
+    return f"Its other files ({a_few(suffixes)}) are not read. Save raw ones as JPEG." if suffixes else "Take more."
 
 
 def _pose_into(folders: Folders, source: Path, files: list[Path], scratch: Path) -> str:

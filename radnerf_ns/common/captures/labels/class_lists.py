@@ -21,7 +21,7 @@ _LINE = re.compile(
     r"((?P<value>[0-9]+)([\s:,=]+(-\s+)?|[.)]\s+))?(?P<name>.+?)"
     r"([\s:,=]+((?P<hex>#[0-9a-fA-F]{6})|\(?(?P<rgb>[0-9]+([\s,]+[0-9]+){2})\)?)(:.*)?|:::)?"
 )
-_VALUE_LAST = re.compile(r"(?P<name>.*?[^0-9\s:,=].*?)[\s:,=]+(?P<value>[0-9]+)")
+_VALUE_LAST = re.compile(r"(?P<name>.+?)[\s:,=]+(?P<value>[0-9]+)")
 _HEADER = re.compile(
     r"(?=.*(name|label|class))(\W*\b(id|index|value|name|label|class|r|g|b|red|green|blue|colou?r)\b){2,}\W*"
 )
