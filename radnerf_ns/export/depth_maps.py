@@ -92,6 +92,11 @@ def _rendered(model: Model, dataset: CaptureDataset, view: int, camera: Cameras)
     return pictures | {"distances": distances, "points": rays.origins + depth * rays.directions}
 
 
+def is_on_surface(own: Tensor, theirs: Tensor) -> Tensor:
+    """Whether views see points, from the two distances that `distances_at` gives."""
+    return (theirs / own - 1).abs() < _TOLERANCE
+
+
 def spread_views(c2w: Tensor, count: int) -> list[int]:
     """At most so many of cameras [V, 3, 4], each as far as can be from those before, in position and direction."""
     poses = _stations(c2w)

@@ -5,11 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from radnerf_ns.export.depth_maps import DepthMaps
+from radnerf_ns.export.depth_maps import DepthMaps, is_on_surface
 from radnerf_ns.scene.agreement import distances_at
 
 _POINTS = 5000
-_TOLERANCE = 0.03
 _DARKEST, _BRIGHTEST = 0.04, 0.96
 """Beyond these a colour is noise, or clipped."""
 _ROUNDS, _KNEE = 10, 6
@@ -25,7 +24,7 @@ def exposure_gains(vertices: Tensor, maps: DepthMaps) -> Tensor:
     own, theirs = distances_at(points, maps.distances, maps.cameras)
     grids = maps.cameras(points.T).mT[:, None]
     colours = functional.grid_sample(maps.colours.permute(0, 3, 1, 2), grids, "bilinear", "border", False)[:, :, 0]
-    is_seen = ((theirs / own - 1).abs() < _TOLERANCE)[:, None] & (colours > _DARKEST) & (colours < _BRIGHTEST)
+    is_seen = is_on_surface(own, theirs)[:, None] & (colours > _DARKEST) & (colours < _BRIGHTEST)
     return matching_gains(colours.transpose(0, 1), is_seen.transpose(0, 1)).T
 
 

@@ -13,12 +13,11 @@ from trimesh.visual import TextureVisuals
 
 from radnerf_ns.common.dataset import CaptureDataset
 from radnerf_ns.common.waiting import counted
-from radnerf_ns.export.depth_maps import DepthMaps
+from radnerf_ns.export.depth_maps import DepthMaps, is_on_surface
 from radnerf_ns.export.exposure import exposure_gains, tone_curves
 from radnerf_ns.scene.agreement import distances_at
 
 _ATLAS_SIDE = 4096
-_TOLERANCE = 0.03
 _UNSEEN = 1e-4
 """A view that may not see a face still beats none."""
 _GREY = 128
@@ -52,7 +51,7 @@ def _merits(vertices: Tensor, normals: Tensor, maps: DepthMaps, view: int) -> Te
     camera = maps.cameras[[view]]
     own, theirs = (each[0] for each in distances_at(vertices, maps.distances[view, None], camera))
     facing = (normals * (camera.positions[0].T - vertices)).sum(1).div(own).clamp(min=0.05)
-    is_seen = (theirs / own - 1).abs() < _TOLERANCE
+    is_seen = is_on_surface(own, theirs)
     return facing / own * is_seen.float().clamp(min=_UNSEEN) * (camera(vertices.T)[0].abs().amax(0) < 1)
 
 
